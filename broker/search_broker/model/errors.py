@@ -1,0 +1,73 @@
+"""Every exception that the broker raises.
+
+BrokerError
+├── ConfigError    the settings cannot be used
+├── InvalidQuery   the caller's arguments cannot be used
+├── Overloaded     too many searches at once
+├── SearchFailed   no backend answered, or a required one did not
+└── BackendError   raised by plug-ins; a caller sees it only as a report in the response
+"""
+
+from collections.abc import Mapping
+from enum import Enum, auto
+
+from search_broker.model.results import Report
+
+
+class BrokerError(Exception):
+    """The base of every error that the broker raises."""
+
+
+class ConfigError(BrokerError):
+    """The settings cannot be used. The message says where and why."""
+
+
+class InvalidQuery(BrokerError):
+    """An argument of `search` cannot be used. The message names it."""
+
+
+class Overloaded(BrokerError):
+    """The search was refused, unstarted, because too many others are running or waiting."""
+
+
+class SearchFailed(BrokerError):
+    """No backend answered, or a required one did not. `backends` has every report."""
+
+    def __init__(self, message: str, backends: Mapping[str, Report] | None = None) -> None:
+        super().__init__(message)
+        self.backends = dict(backends or {})
+
+
+class Fault(Enum):
+    """What kind of failure a call met, and so who is to blame for it."""
+
+    UNAVAILABLE = auto()
+    """No connection, or 502, 503, 504. Another attempt may well succeed."""
+    THROTTLED = auto()
+    """429. Another attempt is in order only after `retry_after`."""
+    BROKEN = auto()
+    """Another 5xx, an unreadable reply, refused credentials, a missing index."""
+    REJECTED = auto()
+    """This request's own fault. It says nothing about the service's health."""
+
+
+class BackendError(BrokerError):
+    """A call to a backend, embedder or reranker failed.
+
+    `reason` may be shown to anyone, so it holds no address and nothing that the service wrote.
+    Those belong in `detail`, which is for the operator.
+    """
+
+    def __init__(
+        self,
+        reason: str,
+        fault: Fault = Fault.BROKEN,
+        *,
+        detail: str | None = None,
+        retry_after: float | None = None,
+    ) -> None:
+        super().__init__(f"{reason}: {detail}" if detail else reason)
+        self.reason = reason
+        self.fault = fault
+        self.detail = detail
+        self.retry_after = retry_after

@@ -1,0 +1,51 @@
+"""What a search returns. The attribute names are also the JSON names."""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+Status = Literal["ok", "partial", "timeout", "error", "skipped"]
+
+
+class Source(Struct, gc=False):
+    """One backend's vote for a hit."""
+
+    rank: int
+    """Position in that backend's list, from 1."""
+    score: float | None
+    """The backend's own score, unchanged."""
+    contribution: float
+    """This backend's share of the hit's fused score."""
+
+
+class Hit(Struct):
+    """One document in the fused ranking."""
+
+    id: str
+    score: float
+    fields: dict[str, Any]
+    sources: dict[str, Source]
+
+
+class Report(Struct, omit_defaults=True, kw_only=True, gc=False):
+    """How one backend fared."""
+
+    status: Status
+    count: int | None = None
+    """How many documents it contributed, if it answered."""
+    reason: str | None = None
+    """Why the status is not `ok`."""
+    detail: str | None = None
+    """The service's own words, with secrets removed."""
+    took_ms: float
+
+
+class SearchResponse(Struct):
+    """The fused hits, and an account of every backend."""
+
+    hits: list[Hit]
+    degraded: bool
+    """True when something that should have contributed did not do so in full."""
+    backends: dict[str, Report]
+    next_cursor: str | None
+    took_ms: float
