@@ -1,0 +1,1 @@
+"""Real engines and scriptable servers, shared by the tests and the benchmarks."""
