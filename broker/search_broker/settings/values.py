@@ -1,0 +1,178 @@
+"""The kinds of value that settings are made of: durations, sizes, paths and URLs."""
+
+import math
+import os
+import re
+from base64 import b64encode
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from datetime import timedelta
+from decimal import Decimal
+from pathlib import Path
+from typing import Annotated, Any
+from urllib.parse import unquote, unquote_plus, urlsplit
+
+from pydantic import AfterValidator, BeforeValidator, PlainSerializer, WithJsonSchema
+from pydantic_core import CoreSchema, PydanticKnownError, core_schema
+
+_NUMBER = r"([0-9]+(?:\.[0-9]*)?|\.[0-9]+)"
+_DURATION = rf"^{_NUMBER} ?(ms|s|m|h)$"
+_SIZE = rf"^{_NUMBER} ?((?:[kKmMgG]i?)?[bB])$"
+
+_SECONDS = {"h": Decimal(3600), "m": Decimal(60), "s": Decimal(1), "ms": Decimal("0.001")}
+_BYTES = {"GB": 1 << 30, "MB": 1 << 20, "KB": 1 << 10, "B": 1}
+
+
+def parse_duration(value: object) -> float:
+    """Seconds. A bare number is refused, since half of all tools would read it as milliseconds."""
+    if isinstance(value, timedelta):
+        seconds = value.total_seconds()
+    elif isinstance(value, str) and (match := re.match(_DURATION, value.strip())):
+        seconds = float(Decimal(match[1]) * _SECONDS[match[2]])
+    else:
+        raise ValueError("should be a duration with a unit, such as 250ms, 1.5s, 2m or 1h")
+    if not 0 < seconds < math.inf:
+        raise ValueError("should be a finite duration, longer than zero")
+    return seconds
+
+
+def format_duration(seconds: float) -> str:
+    exact = Decimal(str(seconds))
+    unit = next((unit for unit, length in _SECONDS.items() if exact % length == 0), "ms")
+    return f"{(exact / _SECONDS[unit]).normalize():f}{unit}"
+
+
+def parse_size(value: object) -> int:
+    """Bytes. Units count in 1024s, as they do in nginx and OpenSearch: MB and MiB are the same."""
+    if not (isinstance(value, str) and (match := re.match(_SIZE, value.strip()))):
+        raise ValueError("should be a size with a unit, such as 512KB, 32MB or 1GB")
+    size = int(Decimal(match[1]) * _BYTES[match[2].upper().replace("I", "")])
+    if size < 1:
+        raise ValueError("should be at least one byte")
+    return size
+
+
+def format_size(size: int) -> str:
+    return next(f"{size // length}{unit}" for unit, length in _BYTES.items() if size % length == 0)
+
+
+Duration = Annotated[
+    float,
+    BeforeValidator(parse_duration),
+    PlainSerializer(format_duration, when_used="json"),
+    WithJsonSchema({"type": "string", "format": "duration-with-unit", "pattern": _DURATION}),
+]
+
+Size = Annotated[
+    int,
+    BeforeValidator(parse_size),
+    PlainSerializer(format_size, when_used="json"),
+    WithJsonSchema({"type": "string", "format": "size-with-unit", "pattern": _SIZE}),
+]
+
+# pydantic's own validation context does not survive `BaseSettings.__init__`.
+_base_folder: ContextVar[Path] = ContextVar("base_folder", default=Path())
+
+
+@contextmanager
+def paths_relative_to(folder: Path) -> Iterator[None]:
+    token = _base_folder.set(folder)
+    try:
+        yield
+    finally:
+        _base_folder.reset(token)
+
+
+def _absolute(value: object) -> Path:
+    if not isinstance(value, str | os.PathLike):
+        raise PydanticKnownError("string_type")
+    if value == "":
+        raise ValueError("should be a path, but is empty")
+    # Unlike Path.expanduser, this leaves an unknown `~name` alone instead of raising.
+    return (_base_folder.get() / os.path.expanduser(value)).absolute()  # noqa: PTH111
+
+
+def _existing(path: Path) -> Path:
+    try:
+        path.stat()
+    except OSError as error:
+        # The path is left out: a private key pasted in place of its file name would show.
+        raise ValueError(
+            f"cannot be found ({error.strerror}; relative paths start at "
+            f"{_base_folder.get().absolute()})"
+        ) from None
+    return path
+
+
+ConfigPath = Annotated[Path, BeforeValidator(_absolute)]
+ExistingPath = Annotated[ConfigPath, AfterValidator(_existing)]
+
+
+class Url:
+    """An http(s) URL that is safe to print. Only `reveal` gives its credentials away."""
+
+    __slots__ = ("_parts", "_text")
+
+    def __init__(self, text: str) -> None:
+        self._text = text.strip()
+        if not self._text.lower().startswith(("http://", "https://")):
+            raise ValueError("should be a URL that starts with http:// or https://")
+        if re.search(r"[\s#\x00-\x1f\x7f]", self._text):
+            raise ValueError("should have no space or # in it (write them as %20 and %23)")
+        try:
+            self._parts = urlsplit(self._text)
+            _ = self._parts.port
+        except ValueError:
+            # urllib's own message quotes the "port", which is often the start of a password.
+            raise ValueError(
+                "has an invalid host or port (in a password, percent-encode / ? [ and ])"
+            ) from None
+        if not self._parts.hostname:
+            raise ValueError("should name a host, as in http://localhost:9200")
+
+    def reveal(self) -> str:
+        """The URL as it was typed, credentials and all."""
+        return self._text
+
+    def secrets(self) -> set[str]:
+        """Its password and query values, in each spelling that a server might echo."""
+        user, password = self._parts.username or "", self._parts.password or ""
+        found = set()
+        if user or password:
+            credential = password or user  # A user name on its own is a token.
+            basic = b64encode(f"{unquote(user)}:{unquote(password)}".encode()).decode()
+            found |= {credential, unquote(credential), basic}
+        for parameter in self._parts.query.split("&"):
+            value = parameter.split("=", 1)[-1]
+            found |= {value, unquote(value), unquote_plus(value)}
+        return found - {""}
+
+    def __str__(self) -> str:
+        scheme, authority, path, query, _ = self._parts
+        _, at, host = authority.rpartition("@")
+        shown = f"{scheme}://{'***@' if at else ''}{host}{path}"
+        if not query:
+            return shown
+        parameters = (parameter.partition("=") for parameter in query.split("&"))
+        return f"{shown}?" + "&".join(f"{name}=***" if eq else "***" for name, eq, _ in parameters)
+
+    def __repr__(self) -> str:
+        return f"Url({str(self)!r})"
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Url) and self._text == other._text
+
+    def __hash__(self) -> int:
+        return hash(self._text)
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, source: Any, handler: Any) -> CoreSchema:
+        return core_schema.no_info_plain_validator_function(
+            lambda value: value if isinstance(value, cls) else cls(str(value)),
+            serialization=core_schema.to_string_ser_schema(when_used="unless-none"),
+        )
+
+    @classmethod
+    def __get_pydantic_json_schema__(cls, schema: CoreSchema, handler: Any) -> dict[str, Any]:
+        return {"type": "string", "format": "http-url", "pattern": "^[hH][tT][tT][pP][sS]?://."}
