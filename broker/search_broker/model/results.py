@@ -39,6 +39,9 @@ class Report(Struct, omit_defaults=True, kw_only=True, gc=False):
     """The service's own words, with secrets removed."""
     took_ms: float
 
+    def __str__(self) -> str:
+        return (self.reason or self.status) + (f" ({self.detail})" if self.detail else "")
+
 
 class SearchResponse(Struct):
     """The fused hits, and an account of every backend."""

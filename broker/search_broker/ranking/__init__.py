@@ -1,0 +1,1 @@
+"""Pure functions from ranked lists to one ranking."""

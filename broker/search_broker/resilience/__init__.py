@@ -1,0 +1,1 @@
+"""Policies that keep searches fast and whole when backends are not."""

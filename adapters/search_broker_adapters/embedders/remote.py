@@ -1,0 +1,35 @@
+"""What the embedding services have in common."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+
+from pydantic import Field, SecretStr
+
+from search_broker.plugin import BackendError, Embedder, EmbedderSettings, RemoteSettings, Vector
+from search_broker_adapters.transport import Transport
+
+
+class RemoteEmbedderSettings(RemoteSettings, EmbedderSettings):
+    api_key: SecretStr | None = None
+    """Sent as `Authorization: Bearer ...`."""
+    dimensions: int | None = Field(default=None, ge=1)
+    """Ask for shorter vectors, from a model that can make them."""
+
+
+class RemoteEmbedder(Embedder):
+    def __init__(self, settings: RemoteEmbedderSettings) -> None:
+        key = settings.api_key and settings.api_key.get_secret_value().strip()
+        self._http = Transport(settings, {"authorization": f"Bearer {key}"} if key else None)
+        self._options = {"dimensions": settings.dimensions} if settings.dimensions else {}
+
+    async def embed(self, texts: Sequence[str]) -> Sequence[Vector]:
+        vectors = await self._request(texts)
+        if len(vectors) != len(texts):
+            raise BackendError(f"returned {len(vectors)} vectors for {len(texts)} texts")
+        return vectors
+
+    async def aclose(self) -> None:
+        await self._http.aclose()
+
+    @abstractmethod
+    async def _request(self, texts: Sequence[str]) -> Sequence[Vector]: ...

@@ -1,0 +1,5 @@
+"""Any search API that speaks JSON."""
+
+from search_broker_adapters.http.adapter import HttpAdapter
+
+__all__ = ["HttpAdapter"]

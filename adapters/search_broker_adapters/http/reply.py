@@ -1,0 +1,60 @@
+"""Finding the hits in a reply. A reply of the wrong shape is an error, never zero hits."""
+
+import math
+from typing import Any
+
+import jmespath
+
+from search_broker.model.paths import value_at
+from search_broker.plugin import BackendError, Candidate, CandidateList
+from search_broker_adapters.http.settings import ReplySettings
+
+
+class ReplyReader:
+    def __init__(self, paths: ReplySettings) -> None:
+        self._paths = paths
+        self._hits = jmespath.compile(paths.hits)
+        self._partial = jmespath.compile(paths.partial) if paths.partial else None
+        self._empty = jmespath.compile(paths.empty) if paths.empty else None
+
+    def read(self, reply: Any) -> CandidateList:
+        hits = self._hits.search(reply)
+        if hits is None and self._empty and self._empty.search(reply):
+            hits = []
+        if not isinstance(hits, list):
+            raise _wrong_shape(f"no list at {self._paths.hits!r}")
+        is_partial = self._partial and self._partial.search(reply)
+        return CandidateList(
+            [self._candidate(hit) for hit in hits],
+            "the backend says that its answer is incomplete" if is_partial else None,
+        )
+
+    def _candidate(self, hit: Any) -> Candidate:
+        paths = self._paths
+        id = _at(hit, paths.id)
+        if type(id) not in (str, int):
+            raise _wrong_shape(f"a hit has no text or whole number at {paths.id!r}")
+        fields = _at(hit, paths.fields)
+        if fields is not None and type(fields) is not dict:
+            raise _wrong_shape(f"a hit has no object at {paths.fields!r}")
+        return Candidate(id, self._score(_at(hit, paths.score)), fields)
+
+    def _score(self, value: Any) -> float | None:
+        if value is None:
+            return None
+        try:
+            # Weaviate sends scores as text, and Vespa sends "-Infinity" for none.
+            score = float(value)
+        except (TypeError, ValueError, OverflowError):
+            raise _wrong_shape(f"a hit has no number at {self._paths.score!r}") from None
+        return score if math.isfinite(score) else None
+
+
+def _at(hit: Any, path: str | None) -> Any:
+    if path is None:
+        return None
+    return hit if path == "@" else value_at(hit, path)
+
+
+def _wrong_shape(problem: str) -> BackendError:
+    return BackendError(f"reply has the wrong shape: {problem}")

@@ -1,0 +1,87 @@
+"""The `http` section of the YAML."""
+
+from typing import Any, Literal, Self
+
+import jmespath
+from pydantic import Field, field_validator, model_validator
+
+from search_broker.plugin import BackendSettings, RemoteSettings, Section
+from search_broker_adapters.templates import Template
+
+PLACEHOLDERS = ("query", "limit", "vector")
+
+
+class ReplySettings(Section):
+    """Where things are in the reply. The defaults read the default protocol."""
+
+    hits: str = "hits"
+    """A JMESPath expression for the list of hits, best first. `@` is the reply itself."""
+    id: str = "id"
+    """The dotted path to the id, inside a hit."""
+    score: str | None = "score"
+    """The dotted path to the score, inside a hit. A hit need not have one."""
+    fields: str | None = "fields"
+    """The dotted path to the document, inside a hit. `@` is the hit itself."""
+    partial: str | None = "degraded"
+    """A JMESPath expression that is true when the list is incomplete."""
+    empty: str | None = None
+    """A JMESPath expression that is true when nothing matched, for an API that then leaves the
+    list out."""
+    scores_are_distances: bool = False
+    """A lower score is a better one, which makes `min_score` a ceiling."""
+
+    @field_validator("hits", "partial", "empty")
+    @classmethod
+    def _is_jmespath(cls, expression: str | None) -> str | None:
+        if expression is not None:
+            try:
+                jmespath.compile(expression)
+            except jmespath.exceptions.JMESPathError:
+                raise ValueError("is not a JMESPath expression") from None
+        return expression
+
+
+class HttpSettings(RemoteSettings, BackendSettings):
+    """Any JSON search API. By default it is sent `{"query", "limit"}` and must answer
+    `{"hits": [{"id", "score", "fields"}]}`."""
+
+    method: Literal["GET", "POST"] = "POST"
+    """The HTTP method."""
+    params: dict[str, Any] | None = None
+    """A template for the URL's parameters, with the placeholders `{query}`, `{limit}` and
+    `{vector}`. A list repeats the parameter."""
+    body: dict[str, Any] | None = None
+    """A template for the JSON body, with the same placeholders."""
+    reply: ReplySettings = Field(default_factory=ReplySettings)
+    """Where things are in the reply."""
+
+    @field_validator("method", mode="before")
+    @classmethod
+    def _in_capitals(cls, method: Any) -> Any:
+        return method.upper() if isinstance(method, str) else method
+
+    @field_validator("params", "body")
+    @classmethod
+    def _is_a_template(cls, template: dict[str, Any] | None) -> dict[str, Any] | None:
+        Template(template, PLACEHOLDERS)
+        return template
+
+    @model_validator(mode="after")
+    def _sends_the_query(self) -> Self:
+        if self.method == "GET" and self.body is not None:
+            raise ValueError("a GET has no body: use params, or method POST")
+        if not self.request().placeholders & {"query", "vector"}:
+            raise ValueError("params or body must use {query} or {vector}")
+        return self
+
+    def request(self) -> Template:
+        """One template for both parts of the request, with the default protocol filled in."""
+        params, body = self.params, self.body
+        default = {"query": "{query}", "limit": "{limit}"}
+        if self.embedder:
+            default["vector"] = "{vector}"
+        if self.method == "GET":
+            params = default if params is None else params
+        elif body is None and not Template(params, PLACEHOLDERS).placeholders:
+            body = default
+        return Template([params, body], PLACEHOLDERS)

@@ -1,0 +1,102 @@
+"""opensearch-py's async client, on the transport that every adapter shares.
+
+Its stock connection follows redirects, reads replies of any size, drops `Retry-After` and
+decodes every document. On the shared transport it does none of these.
+"""
+
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any
+
+import msgspec
+from opensearchpy import AsyncOpenSearch, AsyncTransport
+from yarl import URL
+
+from search_broker.plugin import BackendError, Fault
+from search_broker_adapters.opensearch.settings import OpenSearchSettings
+from search_broker_adapters.opensearch.signing import Signer
+from search_broker_adapters.transport import StatusError, Transport
+
+
+class TooManyClauses(BackendError):
+    """The query has more terms than the server will take."""
+
+
+class _SharedTransport(AsyncTransport):
+    """Returns each reply as bytes, and raises only `BackendError`."""
+
+    def __init__(self, hosts: Any, *, settings: OpenSearchSettings) -> None:
+        super().__init__(hosts)
+        self._index = settings.index
+        self._http = Transport(settings, settings.authorization())
+        self._signer = Signer(settings.aws) if settings.aws else None
+        self._url = lru_cache(maxsize=16)(self._build_url)
+
+    async def perform_request(
+        self,
+        method: str,
+        url: str,
+        params: Mapping[str, Any] | None = None,
+        body: Any = None,
+        timeout: float | None = None,
+        ignore: Any = (),
+        headers: Mapping[str, str] | None = None,
+    ) -> bytes:
+        target = self._url(url, *(params or {}).items())
+        if body is not None and not isinstance(body, bytes):
+            body = msgspec.json.encode(body)
+        if self._signer:
+            headers = {**(headers or {}), **await self._signer.sign(method, str(target), body)}
+        try:
+            return await self._http.send(method, target, body, headers)
+        except StatusError as error:
+            raise _explained(error, self._index) from None
+
+    async def close(self) -> None:
+        await self._http.aclose()
+
+    def _build_url(self, path: str, *params: tuple[str, str | bytes]) -> URL:
+        base = self._http.url
+        url = base.with_path(base.raw_path.rstrip("/") + path, encoded=True, keep_query=True)
+        return url.update_query({k: v.decode() if isinstance(v, bytes) else v for k, v in params})
+
+
+def connect(settings: OpenSearchSettings) -> AsyncOpenSearch:
+    return AsyncOpenSearch(transport_class=_SharedTransport, settings=settings)
+
+
+class _Cause(msgspec.Struct):
+    type: str = ""
+    reason: str | None = None
+    root_cause: list["_Cause"] = []
+
+
+class _ErrorReply(msgspec.Struct):
+    error: _Cause
+
+
+def _explained(error: StatusError, index: str) -> BackendError:
+    """The status alone misleads: a long query is a 500, and a closed index a 400."""
+    if error.detail is None:
+        return error
+    try:
+        outer = msgspec.json.decode(error.body, type=_ErrorReply).error
+    except ValueError:
+        return error
+    cause = outer.root_cause[0] if outer.root_cause else outer
+    if cause.type == "index_not_found_exception":
+        return missing_index(index)
+    if cause.type == "index_closed_exception":
+        return BackendError(f"index {index!r} is closed")
+    if cause.type.startswith("too_many_") or "maxClauseCount" in (cause.reason or ""):
+        return TooManyClauses("the query has too many terms", Fault.REJECTED)
+    error.detail = f"{cause.type}: {cause.reason}"
+    return error
+
+
+class MissingIndex(BackendError):
+    """No index has the configured name."""
+
+
+def missing_index(index: str) -> MissingIndex:
+    return MissingIndex(f"no index matches {index!r}")

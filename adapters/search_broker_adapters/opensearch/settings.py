@@ -1,0 +1,72 @@
+"""The `opensearch` section of the YAML."""
+
+from typing import Any, Literal, Self
+
+from pydantic import Field, SecretStr, field_validator, model_validator
+
+from search_broker.plugin import BackendSettings, RemoteSettings, Section
+from search_broker_adapters.templates import Template
+from search_broker_adapters.transport import basic_auth
+
+PLACEHOLDERS = ("query", "vector", "limit")
+
+
+class AwsSettings(Section):
+    """Signing with AWS SigV4. Credentials come from the AWS SDK's usual chain."""
+
+    region: str
+    """The domain's region, such as `eu-west-1`."""
+    service: Literal["es", "aoss"] = "es"
+    """`aoss` for OpenSearch Serverless."""
+    profile: str | None = None
+    """A named profile, in place of the default one."""
+
+
+class OpenSearchSettings(RemoteSettings, BackendSettings):
+    """BM25 on OpenSearch or Elasticsearch, or any query of your own."""
+
+    index: str = Field(min_length=1, pattern=r"^[^/]+$")
+    """An index, an alias, a pattern, or several joined by commas."""
+    search_fields: list[str] = Field(default=["title", "text"], min_length=1)
+    """The fields to match, each with an optional boost: `title^2`."""
+    tie_breaker: float = Field(default=0.5, ge=0, le=1)
+    """How much the fields other than the best-matching one add to the score."""
+    query: dict[str, Any] | None = None
+    """A query clause to use in place of `search_fields`, with the placeholders `{query}`,
+    `{vector}` and `{limit}`."""
+    username: str | None = None
+    """The user for basic authentication."""
+    password: SecretStr | None = None
+    """The password for basic authentication."""
+    api_key: SecretStr | None = None
+    """An encoded key, sent as `Authorization: ApiKey ...`."""
+    aws: AwsSettings | None = None
+    """Sign requests for Amazon OpenSearch Service. Needs the `aws` extra."""
+
+    @field_validator("query")
+    @classmethod
+    def _is_a_template(cls, query: dict[str, Any] | None) -> dict[str, Any] | None:
+        if query is not None:
+            if not Template(query, PLACEHOLDERS).placeholders & {"query", "vector"}:
+                raise ValueError("must use {query} or {vector}")
+            if "query" in query:
+                raise ValueError("must be the clause itself, such as {match: ...}, not a body")
+        return query
+
+    @model_validator(mode="after")
+    def _has_one_way_in(self) -> Self:
+        if bool(self.username) != bool(self.password):
+            raise ValueError("username and password go together")
+        if sum(map(bool, (self.username, self.api_key, self.aws))) > 1:
+            raise ValueError("choose one of username and password, api_key and aws")
+        return self
+
+    def authorization(self) -> dict[str, str]:
+        if self.username and self.password:
+            return {"authorization": basic_auth(self.username, self.password.get_secret_value())}
+        if self.api_key:
+            return {"authorization": f"ApiKey {self.api_key.get_secret_value().strip()}"}
+        return {}
+
+    def secrets(self) -> set[str]:
+        return super().secrets() | {value.split()[-1] for value in self.authorization().values()}

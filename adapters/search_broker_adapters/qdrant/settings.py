@@ -1,0 +1,66 @@
+"""The `qdrant` section of the YAML."""
+
+from typing import Self
+
+from pydantic import Field, SecretStr, model_validator
+
+from search_broker.plugin import BackendSettings, RemoteSettings, Section
+
+
+class QuantizationParams(Section):
+    """How to search quantised vectors."""
+
+    ignore: bool | None = None
+    """Search the original vectors."""
+    rescore: bool | None = None
+    """Score the best candidates again with the original vectors."""
+    oversampling: float | None = Field(default=None, ge=1)
+    """How many times the limit to take before scoring again."""
+
+
+class AcornParams(Section):
+    """ACORN, which keeps recall up under strict filters."""
+
+    enable: bool | None = None
+    """Use it."""
+    max_selectivity: float | None = Field(default=None, ge=0, le=1)
+    """Use it only for filters that keep at most this share of points."""
+
+
+class SearchParams(Section):
+    """Qdrant's search parameters. Qdrant would ignore a misspelt one, so they are spelt out."""
+
+    hnsw_ef: int | None = Field(default=None, ge=1)
+    """The width of the graph search: larger is slower and more accurate."""
+    exact: bool | None = None
+    """Scan every vector."""
+    indexed_only: bool | None = None
+    """Leave out large segments that are not yet indexed."""
+    quantization: QuantizationParams | None = None
+    """How to search quantised vectors."""
+    acorn: AcornParams | None = None
+    """How to search under strict filters."""
+
+
+class QdrantSettings(RemoteSettings, BackendSettings):
+    """Vector search on Qdrant, or its server-side BM25."""
+
+    collection: str = Field(min_length=1, pattern=r"^[^/]+$")
+    """A collection or an alias."""
+    vector_name: str | None = None
+    """The named vector to search. Leave it out for the unnamed one."""
+    text_model: str | None = None
+    """Send the query's text for Qdrant to embed with this model, such as `qdrant/bm25`."""
+    api_key: SecretStr | None = None
+    """An API key or a JWT."""
+    params: SearchParams | None = None
+    """Search parameters."""
+
+    @model_validator(mode="after")
+    def _names_its_sparse_vector(self) -> Self:
+        if (self.text_model or "").lower() == "qdrant/bm25" and not self.vector_name:
+            raise ValueError("qdrant/bm25 needs vector_name: a sparse vector always has a name")
+        return self
+
+    def authorization(self) -> dict[str, str]:
+        return {"api-key": self.api_key.get_secret_value().strip()} if self.api_key else {}

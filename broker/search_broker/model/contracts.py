@@ -1,0 +1,87 @@
+"""What a plug-in is given and what it must give back.
+
+A plug-in translates and nothing else. Deadlines, reports, identity and fusion are the broker's.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+from msgspec import Struct
+
+Vector = Sequence[float]
+
+
+class BackendQuery(Struct, frozen=True, kw_only=True):
+    """One question to one backend. Field names are the backend's own."""
+
+    text: str
+    limit: int
+    """The most candidates to return."""
+    vector: Vector | None = None
+    """Set exactly when the adapter has `needs_vector`."""
+    fields: tuple[str, ...] | None = None
+    """The dotted paths worth loading, or None for all. The broker trims any surplus."""
+    omit: tuple[str, ...] = ()
+    """Paths known to hold vectors, which are not worth loading."""
+    deadline: float = float("inf")
+    """When the call will be cancelled, on the clock of `anyio.current_time()`."""
+
+
+class Candidate(Struct, gc=False):
+    """One entry of a backend's list."""
+
+    id: str | int
+    score: float | None = None
+    fields: Any = None
+    """A mapping, a JSON object still undecoded as `msgspec.Raw`, or None."""
+
+
+class CandidateList(Struct, frozen=True):
+    """A backend's answer, best first. The broker never changes or re-sorts it."""
+
+    candidates: Sequence[Candidate]
+    partial: str | None = None
+    """Why the list may lack documents that belong in it. It is shown to callers."""
+
+
+class Plugin:
+    """Built as `cls(settings)`, which must not touch the network."""
+
+    Settings: ClassVar[type[Any]]
+    """The model that validates this plug-in's section of the YAML."""
+
+    async def prepare(self) -> None:
+        """Do one-time local work, such as loading a model, before any deadline runs.
+
+        It is only a head start: if it fails, the plug-in is called all the same.
+        """
+
+    async def aclose(self) -> None:
+        """Release connections and files."""
+
+
+class Adapter(Plugin, ABC):
+    """A search backend."""
+
+    needs_vector: bool = False
+    scores_are_distances: bool = False
+    """True if a lower score is a better one, which makes `min_score` a ceiling."""
+    applies_min_score: bool = False
+    """True if the engine is sent `min_score`, so that the broker need not apply it."""
+
+    @abstractmethod
+    async def search(self, query: BackendQuery) -> CandidateList:
+        """Return the best candidates, or raise `BackendError`.
+
+        Calls overlap, and may be cancelled at any `await`. Never turn a failure into an empty
+        list: that would read as "no matches".
+        """
+
+
+class Embedder(Plugin, ABC):
+    """A model that turns text into vectors."""
+
+    @abstractmethod
+    async def embed(self, texts: Sequence[str]) -> Sequence[Vector]:
+        """Return one vector for each text, in order, or raise `BackendError`."""

@@ -1,0 +1,47 @@
+"""Dotted paths into documents.
+
+`a.b` is the key `b` inside `a`, or a key spelt `a.b`: engines accept both as the same field.
+"""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+
+def value_at(document: Any, path: str) -> Any:
+    """The value at a path, or None. Through a list of objects, the list of their values."""
+    if isinstance(document, list):
+        found = [value for item in document if (value := value_at(item, path)) is not None]
+        return found or None
+    if not isinstance(document, dict | Mapping):
+        return None
+    if path in document:
+        return document[path]
+    dot = path.find(".")
+    while dot >= 0:
+        if (value := value_at(document.get(path[:dot]), path[dot + 1 :])) is not None:
+            return value
+        dot = path.find(".", dot + 1)
+    return None
+
+
+def pick(document: Mapping[str, Any], paths: Iterable[str]) -> dict[str, Any]:
+    """The parts of a document at the given paths, nested as they were."""
+    picked = {}
+    for key, value in document.items():
+        if any(covers(path, key) for path in paths):
+            picked[key] = value
+        elif inner := [path[len(key) + 1 :] for path in paths if covers(key, path)]:
+            if isinstance(value, dict):
+                part: Any = pick(value, inner)
+            elif isinstance(value, list):
+                part = [pick(item, inner) for item in value if isinstance(item, dict)]
+            else:
+                continue
+            if part:
+                picked[key] = part
+    return picked
+
+
+def covers(outer: str, path: str) -> bool:
+    """Whether `path` is `outer` or lies inside it."""
+    return path == outer or path.startswith(outer + ".")

@@ -1,0 +1,91 @@
+"""Fusing ranked lists.
+
+Each list gives each of its documents a share, and a document's score is the sum of its shares.
+Shares are integers in fixed point, so that equal sums tie exactly: in floating point
+1/70 + 1/105 need not equal 1/84 + 1/84, and a + b + c need not equal c + b + a.
+"""
+
+import math
+from collections.abc import Iterable, Sequence
+from decimal import Decimal
+from functools import lru_cache
+from itertools import chain
+from operator import itemgetter
+from typing import TypeVar
+
+from search_broker.ranking.identity import first_of_each, keys_of
+
+Id = TypeVar("Id")
+
+# So far beyond a float's 53 bits that rounding a sum hides the rounding of its terms.
+_ONE = 1 << 192
+UNIT = 1 / _ONE
+"""A share times this is its part of the score."""
+
+MAX_WEIGHT = 1e12
+
+
+@lru_cache(maxsize=256)
+def rank_shares(length: int, weight: float, k: float) -> Sequence[int]:
+    """weight / (k + rank), for ranks from 1 (Cormack, Clarke and Büttcher, SIGIR 2009)."""
+    # Read as decimals, so that weights of 0.1 and 0.2 add up to a weight of 0.3.
+    weight_top, weight_bottom = Decimal(str(weight)).as_integer_ratio()
+    k_top, k_bottom = Decimal(str(k)).as_integer_ratio()
+    top = _ONE * weight_top * k_bottom
+    return [top // (weight_bottom * (k_top + rank * k_bottom)) for rank in range(1, length + 1)]
+
+
+def fuse(lists: Iterable[tuple[Iterable[str], Iterable[int]]]) -> list[tuple[str, float]]:
+    """Sum each key's shares, best first. Ties go to the key seen first."""
+    totals: dict[str, int] = {}
+    for keys, shares in lists:
+        for key, share in zip(keys, shares, strict=True):
+            totals[key] = totals[key] + share if key in totals else share
+    scored = [(key, total * UNIT) for key, total in totals.items()]
+    scored.sort(key=itemgetter(1), reverse=True)
+    return scored
+
+
+def check_weights(weights: Sequence[float]) -> None:
+    """Raise ValueError unless the weights can rank anything."""
+    for weight in weights:
+        if not 0 <= weight <= MAX_WEIGHT:
+            raise ValueError(f"a weight must be from 0 to {MAX_WEIGHT:g}, not {weight}")
+    if weights and not any(weights):
+        raise ValueError("the weights must not all be zero")
+
+
+def reciprocal_rank_fusion(
+    rankings: Iterable[Iterable[Id]],
+    k: float = 60,
+    weights: Sequence[float] | None = None,
+    top_k: int | None = None,
+) -> list[tuple[Id, float]]:
+    """Fuse lists of ids, each best first, into `[(id, score), ...]`.
+
+    An id scores the sum of weight / (k + rank) over the lists that hold it, with ranks from 1.
+
+    >>> reciprocal_rank_fusion([["a", "b"], ["b", "c"]], k=1, top_k=2)
+    [('b', 0.8333333333333334), ('a', 0.5)]
+    """
+    lists = []
+    for ranking in rankings:
+        if isinstance(ranking, str | bytes):
+            raise ValueError("rankings must be a list of lists of ids, not a list of ids")
+        ids = list(ranking)
+        lists.append(first_of_each(keys_of(ids), ids))
+    weights = [1.0] * len(lists) if weights is None else [float(weight) for weight in weights]
+    if len(weights) != len(lists):
+        raise ValueError(f"{len(weights)} weights were given for {len(lists)} rankings")
+    check_weights(weights)
+    if not 0 <= k < math.inf:
+        raise ValueError(f"k must be zero or more, not {k}")
+    if top_k is not None and top_k < 0:
+        raise ValueError(f"top_k must be zero or more, not {top_k}")
+
+    spelling = dict(chain.from_iterable(ids.items() for ids in reversed(lists)))
+    fused = fuse(
+        (ids, rank_shares(len(ids), weight, float(k)))
+        for ids, weight in zip(lists, weights, strict=True)
+    )
+    return [(spelling[key], score) for key, score in fused[:top_k]]

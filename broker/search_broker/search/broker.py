@@ -1,0 +1,205 @@
+"""The broker: one search, top to bottom."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import AsyncExitStack, suppress
+from datetime import timedelta
+from os import PathLike
+from typing import TYPE_CHECKING, Any, Self
+
+import anyio
+
+from search_broker.model.contracts import Plugin, Vector
+from search_broker.model.errors import BackendError, BrokerError, SearchFailed
+from search_broker.model.results import Report, SearchResponse
+from search_broker.resilience.outcome import contained
+from search_broker.search import request as checked
+from search_broker.search.backend import Answer, Backend
+from search_broker.search.clock import milliseconds, now
+from search_broker.search.embedding import QueryEmbedder
+from search_broker.search.fanout import fan_out
+from search_broker.search.hits import Fused
+from search_broker.search.overlap import OverlapWatch
+from search_broker.search.request import Request
+from search_broker.telemetry.logs import log_search
+from search_broker.telemetry.secrets import Scrubber
+
+if TYPE_CHECKING:
+    from search_broker.settings.schema import BrokerSettings
+
+
+class Broker:
+    """Sends a query to every backend at once and fuses the lists that come back in time.
+
+    Make one and keep it: it holds the connection pools. It belongs to the event loop that
+    first searches with it.
+    """
+
+    # Settings are imported where they are used, since pydantic would treble the import time.
+
+    @classmethod
+    def from_yaml(cls, path: str | PathLike[str]) -> Self:
+        """Build a broker from a YAML file, without touching the network."""
+        from search_broker.settings.load import load_file
+
+        return cls(load_file(path))
+
+    @classmethod
+    def from_dict(cls, settings: Mapping[str, Any]) -> Self:
+        """Build a broker from the mapping that a YAML file would hold."""
+        from search_broker.settings.load import load_dict
+
+        return cls(load_dict(settings))
+
+    def __init__(self, settings: BrokerSettings) -> None:
+        from search_broker.settings.registry import plugin_class
+
+        self.settings = settings
+        scrub = Scrubber(settings.secrets())
+        used = {section.embedder for section in settings.backends.values()}
+        embedders = {
+            name: QueryEmbedder(
+                name,
+                plugin_class("embedders", section.type)(section),
+                section.query_prefix,
+                section.timeout,
+            )
+            for name, section in settings.embedders.items()
+            if name in used
+        }
+        self._backends = {
+            name: Backend(
+                name,
+                section,
+                plugin_class("backends", section.type)(section),
+                embedders[section.embedder] if section.embedder else None,
+                scrub,
+            )
+            for name, section in settings.backends.items()
+        }
+        self._plugins: list[Plugin] = [
+            *(embedder.plugin for embedder in embedders.values()),
+            *(backend.adapter for backend in self._backends.values()),
+        ]
+        self._weights = {name: section.weight for name, section in settings.backends.items()}
+        self._vector_backends = {
+            name: backend.settings.embedder
+            for name, backend in self._backends.items()
+            if backend.adapter.needs_vector
+        }
+        self._overlap = OverlapWatch(self._backends)
+        self._loop: asyncio.AbstractEventLoop | None = None
+        self._preparing = anyio.Lock()
+        self._is_prepared = self._is_closed = False
+
+    async def search(
+        self,
+        query: str,
+        *,
+        limit: int = 10,
+        vector: Vector | Mapping[str, Vector] | None = None,
+        fields: Collection[str] | None = None,
+        timeout: float | timedelta | None = None,
+        backends: Collection[str] | None = None,
+        weights: Mapping[str, float] | None = None,
+    ) -> SearchResponse:
+        """Search every backend, and answer by the deadline with whatever arrived.
+
+        Args:
+            query: The user's text. It is never read as query syntax.
+            limit: The most hits to return.
+            vector: The query's vector, in place of an embedder's; or one for each backend.
+            fields: The fields to return, as dotted paths. By default, all but vectors.
+            timeout: The deadline in seconds, in place of the configured one.
+            backends: The names of the backends to ask. By default, all.
+            weights: Weights by backend name, in place of the configured ones.
+
+        Raises:
+            InvalidQuery: An argument cannot be used.
+            SearchFailed: No backend answered, or a required one did not.
+        """
+        limit = checked.limit(limit)
+        request = Request(
+            text=checked.query_text(query),
+            limit=limit,
+            depth=max(limit, self.settings.depth),
+            fields=None if fields is None else checked.fields(fields),
+            timeout=self.settings.timeout if timeout is None else checked.timeout(timeout),
+            weights=checked.weights(self._weights, backends, weights),
+            vectors={} if vector is None else checked.vectors(vector, self._vector_backends),
+        )
+        self._require_usable()
+        if not self._is_prepared:
+            await self._prepare()
+
+        started = now()
+        asked = [self._backends[name] for name in request.weights]
+        answers = await fan_out(asked, request, started, self.settings.grace)
+        reports = self._reports(answers)
+        logged_query = request.text if self.settings.log_queries else None
+        if failure := _failure(answers):
+            log_search("failed", reports, 0, milliseconds(now() - started), logged_query)
+            raise SearchFailed(failure, reports)
+
+        self._overlap.observe(answers)
+        fused = Fused(answers, request.weights, self.settings.fusion.k)
+        hits = fused.hits(fused.order[: request.limit], request.fields)
+
+        degraded = any(answer.report.status != "ok" for answer in answers)
+        took_ms = milliseconds(now() - started)
+        log_search("degraded" if degraded else "ok", reports, len(hits), took_ms, logged_query)
+        return SearchResponse(hits, degraded, reports, None, took_ms)
+
+    async def aclose(self) -> None:
+        """Close every connection. Closing twice is harmless."""
+        if self._is_closed:
+            return
+        self._is_closed = True
+        with anyio.CancelScope(shield=True):
+            async with AsyncExitStack() as closing:
+                for plugin in self._plugins:
+                    closing.push_async_callback(plugin.aclose)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exc_info: object) -> None:
+        await self.aclose()
+
+    def _require_usable(self) -> None:
+        if self._is_closed:
+            raise BrokerError("this broker is closed")
+        loop = asyncio.get_running_loop()
+        self._loop = self._loop or loop
+        if loop is not self._loop:
+            raise BrokerError(
+                "this broker belongs to another event loop; make one broker for each loop"
+            )
+
+    async def _prepare(self) -> None:
+        async with self._preparing:
+            if not self._is_prepared:
+                for plugin in self._plugins:
+                    # The plug-in will fail again when it is asked, and be reported then.
+                    with suppress(BackendError):
+                        await contained(plugin.prepare())
+                self._is_prepared = True
+
+    def _reports(self, answers: Sequence[Answer]) -> dict[str, Report]:
+        reports = {answer.backend.name: answer.report for answer in answers}
+        return {
+            name: reports.get(name) or Report(status="skipped", reason="not requested", took_ms=0.0)
+            for name in self._backends
+        }
+
+
+def _failure(answers: Sequence[Answer]) -> str | None:
+    """Why these answers do not make a search, if they do not."""
+    silent = [answer for answer in answers if answer.ranked is None]
+    required = [answer for answer in silent if answer.backend.settings.role == "required"]
+    if not required and len(silent) < len(answers):
+        return None
+    causes = "; ".join(f"{answer.backend.name}: {answer.report}" for answer in required or silent)
+    return f"{'a required backend did not answer' if required else 'no backend answered'}. {causes}"

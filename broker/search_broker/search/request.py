@@ -1,0 +1,155 @@
+"""Checking the caller's arguments. Each function returns a clean value or raises InvalidQuery."""
+
+import math
+from collections.abc import Collection, Mapping
+from datetime import timedelta
+from difflib import get_close_matches
+from numbers import Integral, Real
+from typing import Any
+
+import msgspec
+
+from search_broker.model.contracts import Vector
+from search_broker.model.errors import InvalidQuery
+from search_broker.ranking.fusion import check_weights
+
+MAX_QUERY_LENGTH = 1_000_000
+MAX_LIMIT = 10_000
+MAX_FIELDS = 256
+MAX_NAME_LENGTH = 512
+MAX_DIMENSIONS = 65_536
+
+
+class Request(msgspec.Struct, kw_only=True):
+    """One search's arguments, checked and with the defaults filled in."""
+
+    text: str
+    limit: int
+    depth: int
+    fields: tuple[str, ...] | None
+    timeout: float
+    weights: Mapping[str, float]
+    """The backends to ask, in configuration order."""
+    vectors: Mapping[str, Vector]
+    """The caller's own vectors, by backend."""
+
+
+def query_text(value: object, argument: str = "query") -> str:
+    if not isinstance(value, str):
+        raise InvalidQuery(f"{argument} must be text, not {type(value).__name__}")
+    if len(value) > MAX_QUERY_LENGTH:
+        raise InvalidQuery(f"{argument} is longer than {MAX_QUERY_LENGTH:,} characters")
+    if not value or value.isspace():
+        raise InvalidQuery(f"{argument} is blank")
+    try:
+        value.encode()
+    except UnicodeEncodeError:
+        raise InvalidQuery(f"{argument} is not valid Unicode") from None
+    return value
+
+
+def limit(value: object) -> int:
+    if isinstance(value, int | Integral) and 1 <= _number(value) <= MAX_LIMIT:
+        return int(value)
+    raise InvalidQuery(f"limit must be a whole number from 1 to {MAX_LIMIT:,}, not {value!r:.40}")
+
+
+def timeout(value: object) -> float:
+    seconds = value.total_seconds() if isinstance(value, timedelta) else _number(value)
+    if not 0 < seconds < math.inf:
+        raise InvalidQuery(f"timeout must be a positive number of seconds, not {value!r:.40}")
+    return seconds
+
+
+def fields(value: object) -> tuple[str, ...]:
+    names = _names(value, "fields")
+    if len(names) > MAX_FIELDS:
+        raise InvalidQuery(f"fields has more than {MAX_FIELDS} names")
+    return names
+
+
+def weights(
+    configured: Mapping[str, float], backends: object, overrides: object
+) -> Mapping[str, float]:
+    """The weight of each backend that this search asks."""
+    if backends is None and overrides is None:
+        return configured
+    chosen = dict(configured)
+    if overrides is not None:
+        if not isinstance(overrides, Mapping):
+            raise InvalidQuery("weights must map backend names to numbers")
+        for name, weight in overrides.items():
+            _require_backend(name, configured, "weights")
+            chosen[name] = _number(weight)
+    if backends is not None:
+        names = _names(backends, "backends")
+        if not names:
+            raise InvalidQuery("backends is empty: name at least one, or leave it out")
+        for name in names:
+            _require_backend(name, configured, "backends")
+        chosen = {name: weight for name, weight in chosen.items() if name in names}
+    try:
+        check_weights(list(chosen.values()))
+    except ValueError as error:
+        raise InvalidQuery(f"weights: {error}") from None
+    return chosen
+
+
+def vectors(value: object, embedders: Mapping[str, str | None]) -> Mapping[str, Vector]:
+    """Hand the caller's vector to the backends that it can be meant for.
+
+    `embedders` has the embedder, if any, of each backend that searches by vector.
+    """
+    if isinstance(value, dict):
+        for name in value:
+            _require_backend(name, embedders, "vector")
+        return {name: _vector(vector) for name, vector in value.items()}
+    models = set(embedders.values())
+    if None in models:
+        return dict.fromkeys((name for name in embedders if not embedders[name]), _vector(value))
+    if len(models) > 1:
+        raise InvalidQuery(
+            "vector cannot suit backends with different embedders: pass {backend: vector}"
+        )
+    return dict.fromkeys(embedders, _vector(value))
+
+
+def _vector(value: Any) -> Vector:
+    numbers = value.tolist() if hasattr(value, "tolist") else value
+    if not isinstance(numbers, list | tuple) or not 0 < len(numbers) <= MAX_DIMENSIONS:
+        raise InvalidQuery(f"vector must be a list of 1 to {MAX_DIMENSIONS:,} numbers")
+    try:
+        # `list(array)` holds NumPy's own scalars, which no JSON encoder takes.
+        if hasattr(numbers[0], "item"):
+            numbers = [float(number) for number in numbers]
+        vector = msgspec.convert(numbers, list[float])
+    except (TypeError, ValueError, msgspec.ValidationError):
+        raise InvalidQuery("vector must be a flat list of numbers") from None
+    if not math.isfinite(sum(vector)):
+        raise InvalidQuery("vector must hold finite numbers only")
+    return vector
+
+
+def _number(value: object) -> float:
+    """The value as a float, or NaN, which fails every range check."""
+    is_number = isinstance(value, float | int | Real) and not isinstance(value, bool)
+    return float(value) if is_number and abs(value) < 1e308 else math.nan  # type: ignore[arg-type]
+
+
+def _names(value: object, argument: str) -> tuple[str, ...]:
+    if isinstance(value, str | Mapping) or not isinstance(value, Collection):
+        raise InvalidQuery(f"{argument} must be a list of names, not {type(value).__name__}")
+    return tuple(dict.fromkeys(name_of(item, argument) for item in value))
+
+
+def name_of(value: object, argument: str) -> str:
+    if isinstance(value, str) and 0 < len(value) <= MAX_NAME_LENGTH and value.isprintable():
+        return value
+    raise InvalidQuery(f"{argument}: {value!r:.40} is not a name")
+
+
+def _require_backend(name: object, known: Collection[str], argument: str) -> None:
+    if name not in known:
+        close = get_close_matches(str(name)[:MAX_NAME_LENGTH], known, n=1)
+        hint = f"did you mean {close[0]!r}?" if close else f"choose from {list(known)}"
+        raise InvalidQuery(f"{argument}: {name!r:.40} is unknown; {hint}")
