@@ -1,0 +1,43 @@
+"""The `search-broker` command.
+
+A command's module imports what it needs inside its function, so that `--help` stays instant.
+"""
+
+from typing import Annotated
+
+import typer
+
+from search_broker.cli.exits import plain_exits
+from search_broker.cli.search import search
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    context_settings={"help_option_names": ["-h", "--help"]},
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,  # They can print local variables, and so secrets.
+)
+app.command()(search)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        typer.echo(f"search-broker {version('search-broker')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _common_options(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Ask several search backends at once, hold a deadline, and fuse what comes back."""
+
+
+def main() -> None:
+    with plain_exits():
+        app(prog_name="search-broker")

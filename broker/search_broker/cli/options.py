@@ -1,0 +1,61 @@
+"""Options that commands share, and the parsing of their values."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+ConfigFile = Annotated[
+    Path,
+    typer.Option(
+        "--config", "-c", envvar="SEARCH_BROKER_CONFIG", metavar="FILE", help="The YAML settings."
+    ),
+]
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")]
+
+
+def parse_names(options: list[str] | None) -> list[str] | None:
+    """`--fields a,b` and `--fields a --fields b` mean the same."""
+    if not options:
+        return None
+    return [name.strip() for option in options for name in option.split(",") if name.strip()]
+
+
+def parse_timeout(text: str | None) -> float | None:
+    from search_broker.settings.values import parse_duration
+
+    try:
+        return None if text is None else parse_duration(text)
+    except ValueError as error:
+        raise typer.BadParameter(f"{text!r} {error}", param_hint="--timeout") from None
+
+
+def parse_weights(options: list[str] | None) -> dict[str, float] | None:
+    weights = {}
+    for pair in parse_names(options) or ():
+        try:
+            name, weight = pair.rsplit("=", 1)
+            weights[name.strip()] = float(weight)
+        except ValueError:
+            message = f"{pair!r} should be a backend's name and a number, such as keyword=2"
+            raise typer.BadParameter(message, param_hint="--weight") from None
+    return weights or None
+
+
+def parse_vector(text: str | None) -> list[float] | None:
+    if text is None:
+        return None
+    try:
+        source = Path(text[1:]).expanduser().read_bytes() if text.startswith("@") else text
+        vector = json.loads(source, parse_int=float)
+    except OSError as error:
+        message = f"{text[1:]!r} cannot be read: {error.strerror}"
+        raise typer.BadParameter(message, param_hint="--vector") from None
+    except (ValueError, RuntimeError):
+        vector = None
+    if not (isinstance(vector, list) and all(isinstance(number, float) for number in vector)):
+        message = "should be a JSON list of numbers, such as [0.1, 0.2], or @FILE holding one"
+        raise typer.BadParameter(message, param_hint="--vector")
+    return vector
