@@ -81,6 +81,7 @@ def test_anchors_and_merge_keys(load):
         ("index: a: b", "quote any value"),
         ("login: {password: ${KEY}}", 'needs quotes: "${NAME}"'),
         ("index: *", "quote"),
+        ("```", "Markdown fence"),
         ('path: "C:\\data"', "single quotes"),
         ("index:docs\nweight: 1", "space after the colon"),
         ("template: {q: {{query}}}", 'quote a value such as "{{query}}"'),
@@ -100,6 +101,10 @@ def test_indenting_with_tabs_is_explained(refusal):
     assert refusal(FILE.replace("  ", "\t")) == (
         "broker.yaml:2: invalid YAML at column 1: YAML does not allow a tab here: use spaces"
     )
+
+
+def test_a_pasted_no_break_space_is_explained(refusal):
+    assert "no-break space" in refusal(FILE.replace("type: ", "type:\xa0"))
 
 
 def test_another_encoding_is_refused(refusal):

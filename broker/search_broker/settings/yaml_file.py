@@ -43,7 +43,7 @@ def read_yaml(file: Path) -> Document:
             document.values = _Builder(document).build(root, ())
         return document
     except yaml.MarkedYAMLError as error:
-        message = _describe_syntax_error(error)
+        message = _describe_syntax_error(error, source)
     except yaml.reader.ReaderError as error:
         line = source.count(b"\n", 0, error.position) + 1
         message = f"{line}: the file should be UTF-8 text, without control characters"
@@ -168,7 +168,7 @@ def _typed(text: str) -> Any:
     return float(text) if _FLOAT.fullmatch(text) else text
 
 
-def _describe_syntax_error(error: yaml.MarkedYAMLError) -> str:
+def _describe_syntax_error(error: yaml.MarkedYAMLError, source: bytes) -> str:
     """`line: what is wrong`, without a character of the source."""
     mark = error.problem_mark or error.context_mark
     assert mark is not None
@@ -177,6 +177,10 @@ def _describe_syntax_error(error: yaml.MarkedYAMLError) -> str:
         return f"{mark.line + 1}: {problem}"
     if r"'\t'" in problem:
         advice = "YAML does not allow a tab here: use spaces"
+    elif "'`'" in problem:
+        advice = "nothing can start with a backtick: remove any Markdown fence, or quote the value"
+    elif "\N{NO-BREAK SPACE}".encode() in b"".join(source.splitlines()[: mark.line + 1][-2:]):
+        advice = "a no-break space, as pasted from a web page, is nearby: use plain spaces"
     elif "flow" in context and "'{'" in problem:
         advice = 'inside { } or [ ], a variable needs quotes: "${NAME}"'
     elif "undefined alias" in problem:
