@@ -202,7 +202,7 @@ class Plugin:
 
     def __get_pydantic_core_schema__(self, base: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
         return core_schema.with_info_before_validator_function(
-            self._validate, handler(base), metadata={"pydantic_js_updates": {"plugin": self.kind}}
+            self._validate, handler(base), metadata={"pydantic_js_updates": {"x-plugin": self.kind}}
         )
 
     def _validate(self, values: Any, info: ValidationInfo) -> Any:
@@ -238,7 +238,7 @@ class BrokerSettings(Section, BaseSettings):
     grace: Duration = 0.05
     """How long optional backends may run on after the others have answered."""
     fusion: FusionSettings = Field(default_factory=FusionSettings)
-    """How the backends' lists become one."""
+    """How the backends' lists are merged into one ranking."""
     embedders: dict[str, Annotated[SerializeAsAny[EmbedderSettings], Plugin("embedders")]] = Field(
         default_factory=dict
     )

@@ -61,14 +61,14 @@ Duration = Annotated[
     float,
     BeforeValidator(parse_duration),
     PlainSerializer(format_duration, when_used="json"),
-    WithJsonSchema({"type": "string", "format": "duration-with-unit", "pattern": _DURATION}),
+    WithJsonSchema({"type": "string", "x-kind": "duration", "pattern": _DURATION}),
 ]
 
 Size = Annotated[
     int,
     BeforeValidator(parse_size),
     PlainSerializer(format_size, when_used="json"),
-    WithJsonSchema({"type": "string", "format": "size-with-unit", "pattern": _SIZE}),
+    WithJsonSchema({"type": "string", "x-kind": "size", "pattern": _SIZE}),
 ]
 
 # pydantic's own validation context does not survive `BaseSettings.__init__`.
@@ -175,4 +175,4 @@ class Url:
 
     @classmethod
     def __get_pydantic_json_schema__(cls, schema: CoreSchema, handler: Any) -> dict[str, Any]:
-        return {"type": "string", "format": "http-url", "pattern": "^[hH][tT][tT][pP][sS]?://."}
+        return {"type": "string", "x-kind": "URL", "pattern": "^[hH][tT][tT][pP][sS]?://."}

@@ -1,0 +1,1 @@
+"""Generates the JSON Schema and the reference tables from the settings models."""
