@@ -8,6 +8,7 @@ import httpx
 import hypothesis
 import pytest
 
+from tests.support.clock import virtual_time
 from tests.support.conda import Unavailable
 from tests.support.meilisearch import meilisearch
 from tests.support.opensearch import opensearch
@@ -28,6 +29,12 @@ RUN_PREFIX = f"broker-test-{uuid.uuid4().hex[:8]}-"
 @pytest.fixture(scope="session")
 def anyio_backend():
     return "asyncio"
+
+
+@pytest.fixture
+async def fake_clock():
+    with virtual_time() as clock:
+        yield clock
 
 
 @pytest.fixture

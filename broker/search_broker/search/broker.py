@@ -73,7 +73,8 @@ class Broker:
             name: Backend(
                 name,
                 section,
-                plugin_class("backends", section.type)(section),
+                getattr(section, "adapter", None)
+                or plugin_class("backends", section.type)(section),
                 embedders[section.embedder] if section.embedder else None,
                 scrub,
             )

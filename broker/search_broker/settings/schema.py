@@ -11,6 +11,7 @@ from pydantic import (
     ConfigDict,
     Field,
     GetCoreSchemaHandler,
+    InstanceOf,
     SecretStr,
     SerializeAsAny,
     ValidationError,
@@ -22,6 +23,7 @@ from pydantic import (
 from pydantic_core import CoreSchema, InitErrorDetails, PydanticKnownError, core_schema
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 
+from search_broker.model.contracts import Adapter
 from search_broker.model.errors import ConfigError
 from search_broker.settings.overrides import PREFIX, WithOverrides
 from search_broker.settings.registry import plugin_class
@@ -142,7 +144,7 @@ class BackendSettings(Section):
 
     type: str
     """Which adapter to use."""
-    weight: float = Field(default=1, ge=0)
+    weight: float = Field(default=1, ge=0, le=1e12)
     """Multiplies this backend's votes. Weights are not rescaled."""
     timeout: Duration | None = None
     """How long to wait for this backend, within the overall `timeout`."""
@@ -163,6 +165,13 @@ class BackendSettings(Section):
         if name is not None and embedders is not None and name not in embedders:
             raise ValueError(f"unknown embedder. {suggest(name, embedders, 'Embedders')}")
         return name
+
+
+class AdapterInstance(BackendSettings):
+    """A backend given to `from_dict` as an object, alone or under the key `adapter`."""
+
+    type: str = "python"
+    adapter: InstanceOf[Adapter] = Field(exclude=True)
 
 
 class EmbedderSettings(Section):
@@ -208,6 +217,10 @@ class Plugin:
     def _validate(self, values: Any, info: ValidationInfo) -> Any:
         if isinstance(values, Section):
             return values
+        if isinstance(values, Adapter):
+            values = {"adapter": values}
+        if isinstance(values, Mapping) and "adapter" in values and "type" not in values:
+            return AdapterInstance.model_validate(values, context=info.data)
         if values is not None and not isinstance(values, Mapping):
             raise PydanticKnownError("dict_type")
         if not values or values.get("type") is None:
