@@ -1,7 +1,7 @@
 """HTTP for every remote plug-in: one pool for each service, and one reading of its failures.
 
-The pool is aiohttp's. httpx's own loses a slot for good whenever a request is cancelled at the
-wrong moment (httpcore issue 1093), and a broker cancels requests as a matter of course.
+It is aiohttp, called directly. httpx's own pool loses a slot for good whenever a request is
+cancelled at the wrong moment, and httpx over aiohttp's pool adds a fifth to a search's CPU.
 """
 
 import ssl
@@ -23,6 +23,8 @@ T = TypeVar("T")
 
 # Qdrant and uvicorn close idle connections after 5 s. Closing first avoids a race with them.
 _KEEP_ALIVE = 4.0
+# Past this aiohttp stops and restarts reading, at two system calls a time.
+_READ_AHEAD = 1 << 20
 _FAULTS = {
     400: Fault.REJECTED,
     413: Fault.REJECTED,
@@ -83,10 +85,13 @@ class Transport:
         """The body of a successful reply. The caller's cancel scope is the only time limit."""
         session = self._session or self._open()
         try:
-            async with session.request(
+            response = await session.request(
                 method, url, data=body, headers=headers, allow_redirects=False
-            ) as response:
+            )
+            try:
                 content = await self._read(response)
+            finally:
+                response.release()  # closes the connection, unless the reply was read to its end
         except aiohttp.ClientError as error:
             raise _connection_error(error) from None
         if not 200 <= response.status < 300:
@@ -108,6 +113,7 @@ class Transport:
             headers=self.headers,
             cookie_jar=aiohttp.DummyCookieJar(),
             timeout=aiohttp.ClientTimeout(total=None),
+            read_bufsize=_READ_AHEAD,
         )
         return self._session
 

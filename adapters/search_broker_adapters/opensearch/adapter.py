@@ -1,6 +1,7 @@
 """Searching OpenSearch."""
 
 from typing import Any
+from urllib.parse import quote
 
 import anyio
 import msgspec
@@ -52,6 +53,7 @@ class OpenSearchAdapter(Adapter):
     def __init__(self, settings: OpenSearchSettings) -> None:
         self._settings = settings
         self._client = connect(settings)
+        self._path = f"/{quote(settings.index, safe=',*')}/_search"
         # multi_match reads no operators. `lenient` lets numeric fields be searched with words.
         match = {
             "query": "{query}",
@@ -90,7 +92,9 @@ class OpenSearchAdapter(Adapter):
         allowed = query.deadline - anyio.current_time() - 1.5 * _CLOCK_TICK
         if 2 * _CLOCK_TICK < allowed < 3600:
             body["timeout"] = f"{int(allowed * 1000)}ms"
-        reply = decode(await self._client.search(index=self._settings.index, body=body), _REPLY)
+        # `client.search` would spend a twentieth of a search's CPU looking for URL parameters.
+        content = await self._client.transport.perform_request("POST", self._path, body=body)
+        reply = decode(content, _REPLY)
         if reply.shards.total == 0:
             raise missing_index(self._settings.index)
         return reply

@@ -9,8 +9,6 @@ import math
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from functools import lru_cache
-from itertools import chain
-from operator import itemgetter
 from typing import TypeVar
 
 from search_broker.ranking.identity import first_of_each, keys_of
@@ -35,15 +33,16 @@ def rank_shares(length: int, weight: float, k: float) -> Sequence[int]:
     return [top // (weight_bottom * (k_top + rank * k_bottom)) for rank in range(1, length + 1)]
 
 
-def fuse(lists: Iterable[tuple[Iterable[str], Iterable[int]]]) -> list[tuple[str, float]]:
-    """Sum each key's shares, best first. Ties go to the key seen first."""
+def fuse(
+    lists: Iterable[tuple[Iterable[str], Iterable[int]]],
+) -> tuple[list[str], dict[str, float]]:
+    """The keys, best first, and each one's summed shares. Ties go to the key seen first."""
     totals: dict[str, int] = {}
     for keys, shares in lists:
         for key, share in zip(keys, shares, strict=True):
             totals[key] = totals[key] + share if key in totals else share
-    scored = [(key, total * UNIT) for key, total in totals.items()]
-    scored.sort(key=itemgetter(1), reverse=True)
-    return scored
+    scores = {key: total * UNIT for key, total in totals.items()}
+    return sorted(scores, key=scores.__getitem__, reverse=True), scores
 
 
 def check_weights(weights: Sequence[float]) -> None:
@@ -68,12 +67,16 @@ def reciprocal_rank_fusion(
     >>> reciprocal_rank_fusion([["a", "b"], ["b", "c"]], k=1, top_k=2)
     [('b', 0.8333333333333334), ('a', 0.5)]
     """
+    ids: list[Id] = []
+    keys: list[str] = []
     lists = []
     for ranking in rankings:
         if isinstance(ranking, str | bytes):
             raise ValueError("rankings must be a list of lists of ids, not a list of ids")
-        ids = list(ranking)
-        lists.append(first_of_each(keys_of(ids), ids))
+        start = len(ids)
+        ids += list(ranking)
+        keys += keys_of(ids[start:])
+        lists.append(dict.fromkeys(keys[start:]))
     weights = [1.0] * len(lists) if weights is None else [float(weight) for weight in weights]
     if len(weights) != len(lists):
         raise ValueError(f"{len(weights)} weights were given for {len(lists)} rankings")
@@ -83,9 +86,9 @@ def reciprocal_rank_fusion(
     if top_k is not None and top_k < 0:
         raise ValueError(f"top_k must be zero or more, not {top_k}")
 
-    spelling = dict(chain.from_iterable(ids.items() for ids in reversed(lists)))
-    fused = fuse(
-        (ids, rank_shares(len(ids), weight, float(k)))
-        for ids, weight in zip(lists, weights, strict=True)
+    order, scores = fuse(
+        (ranked, rank_shares(len(ranked), weight, float(k)))
+        for ranked, weight in zip(lists, weights, strict=True)
     )
-    return [(spelling[key], score) for key, score in fused[:top_k]]
+    spelling = first_of_each(keys, ids)
+    return [(spelling[key], scores[key]) for key in order[:top_k]]

@@ -1,7 +1,8 @@
 """When two candidates are the same document."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from itertools import count
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -20,10 +21,11 @@ def keys_of(ids: Iterable[object]) -> list[str]:
     ]
 
 
-def first_of_each(keys: Iterable[str], items: Iterable[T]) -> dict[str, T]:
-    """Each key's first item, in order: a document counts once, and later ranks close up."""
-    firsts: dict[str, T] = {}
-    for key, item in zip(keys, items, strict=True):
-        if key not in firsts:
-            firsts[key] = item
-    return firsts
+def positions_of(keys: Iterable[str]) -> dict[str, int]:
+    """Each key's place in its list, from 0. A repeat counts once, and later places close up."""
+    return dict(zip(dict.fromkeys(keys), count()))
+
+
+def first_of_each(keys: Sequence[str], items: Sequence[T]) -> dict[str, T]:
+    """The first item under each key."""
+    return dict(zip(reversed(keys), reversed(items), strict=True))

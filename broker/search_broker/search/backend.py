@@ -11,16 +11,19 @@ from msgspec import Struct
 from search_broker.model.contracts import Adapter, BackendQuery, Candidate, CandidateList
 from search_broker.model.errors import BackendError, ConfigError
 from search_broker.model.results import Report, Status
-from search_broker.ranking.identity import first_of_each, keys_of
+from search_broker.ranking.identity import keys_of
 from search_broker.resilience.outcome import contained
 from search_broker.search.clock import milliseconds, now, spoken
 from search_broker.search.documents import Documents, field_reader
 from search_broker.search.embedding import QueryEmbedder
+from search_broker.search.ranked import Ranked, ranked
 from search_broker.search.request import Request
 from search_broker.telemetry.secrets import Scrubber
 
 if TYPE_CHECKING:
     from search_broker.settings.schema import BackendSettings
+
+_ID_TYPES = frozenset((str, int))
 
 
 class Answer(Struct):
@@ -28,8 +31,8 @@ class Answer(Struct):
 
     backend: Backend
     report: Report
-    ranked: dict[str, tuple[Any, Candidate]] | None = None
-    """Each document's id and candidate by its key, best first. None if there was no answer."""
+    ranked: Ranked | None = None
+    """None if there was no answer."""
 
 
 class Backend:
@@ -94,14 +97,14 @@ class Backend:
         found = await self.adapter.search(query)
         candidates = self._good_enough(found.candidates[: query.limit])
         ids, keys, partial = self._identify(candidates, found)
-        ranked = first_of_each(keys, zip(ids, candidates, strict=True))
+        documents = ranked(keys, ids, candidates)
         report = Report(
             status="partial" if partial else "ok",
-            count=len(ranked),
+            count=len(documents.ids),
             reason=partial,
             took_ms=milliseconds(now() - started),
         )
-        return Answer(self, report, ranked)
+        return Answer(self, report, documents)
 
     def _good_enough(self, candidates: Sequence[Candidate]) -> Sequence[Candidate]:
         worst = self.settings.min_score
@@ -122,11 +125,11 @@ class Backend:
         if self._read_id is None:
             ids: list[Any] = [candidate.id for candidate in candidates]
             return ids, keys_of(ids), found.partial
-        ids = [self._read_id(candidate.fields) for candidate in candidates]
+        ids = self._read_id(candidates)
         keys = keys_of(ids)
-        lacking = [position for position, id in enumerate(ids) if type(id) not in (str, int)]
-        if not lacking:
+        if _ID_TYPES.issuperset(map(type, ids)):
             return ids, keys, found.partial
+        lacking = [position for position, id in enumerate(ids) if type(id) not in _ID_TYPES]
         problem = f"no text or whole number in id_field {self.settings.id_field!r}"
         if len(lacking) == len(ids):
             raise BackendError(f"its hits have {problem}")

@@ -146,7 +146,7 @@ class Broker:
 
         self._overlap.observe(answers)
         fused = Fused(answers, request.weights, self.settings.fusion.k)
-        hits = fused.hits(fused.order[: request.limit], request.fields)
+        hits = [fused.hit(key, request.fields) for key in fused.order[: request.limit]]
 
         degraded = any(answer.report.status != "ok" for answer in answers)
         took_ms = milliseconds(now() - started)

@@ -4,11 +4,12 @@ Fields usually arrive as undecoded JSON, and only the hits that are returned get
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import msgspec
 
+from search_broker.model.contracts import Candidate
 from search_broker.model.paths import covers, pick, value_at
 
 # What LangChain, LlamaIndex and Haystack call their vectors. Other names are learnt on sight.
@@ -92,23 +93,26 @@ def _plain(value: Any) -> Any:
     return dict(value) if hasattr(value, "keys") else str(value)
 
 
-def field_reader(path: str) -> Callable[[Any], Any]:
-    """A function that reads one field of a stored document, skipping over the others."""
-    heads = [path[:dot] for dot, char in enumerate(path + ".") if char == "."]
-    slots = {f"slot{position}": head for position, head in enumerate(heads)}
-    shape = msgspec.defstruct(
-        "Slots", [(slot, Any, None) for slot in slots], rename=slots, gc=False
-    )
+def field_reader(path: str) -> Callable[[Sequence[Candidate]], list[Any]]:
+    """A function that reads one field of each candidate, skipping over the others."""
+    outer = {f"outer{dot}": path[:dot] for dot, char in enumerate(path) if char == "."}
+    keys = {"whole": path, **outer}
+    shape = msgspec.defstruct("Keys", [(slot, Any, None) for slot in keys], rename=keys, gc=False)
     decode = msgspec.json.Decoder(shape | None).decode
 
-    def read(stored: Any) -> Any:
-        if type(stored) is not msgspec.Raw:
-            return value_at(stored, path)
-        if not stored or (found := decode(stored)) is None:
-            return None
-        values = msgspec.structs.astuple(found)
-        if values[-1] is not None:
-            return values[-1]
-        return value_at(dict(zip(heads[:-1], values, strict=False)), path)
+    def look_inside(found: Any) -> Any:
+        return value_at({key: getattr(found, slot) for slot, key in outer.items()}, path)
+
+    def read(candidates: Sequence[Candidate]) -> list[Any]:
+        values = []
+        for candidate in candidates:
+            stored = candidate.fields
+            if type(stored) is not msgspec.Raw:
+                values.append(value_at(stored, path))
+            elif stored and (found := decode(stored)):
+                values.append(look_inside(found) if found.whole is None else found.whole)
+            else:
+                values.append(None)
+        return values
 
     return read

@@ -15,32 +15,31 @@ class Fused:
 
     def __init__(self, answers: Sequence[Answer], weights: Mapping[str, float], k: float) -> None:
         self._lists = [
-            (answer, ranked, rank_shares(len(ranked), weights[answer.backend.name], k))
+            (answer, ranked, rank_shares(len(ranked.ids), weights[answer.backend.name], k))
             for answer in answers
             if (ranked := answer.ranked)
         ]
-        self.order = fuse((ranked, shares) for _, ranked, shares in self._lists)
+        self.order, self._scores = fuse(
+            [(ranked.positions, shares) for _, ranked, shares in self._lists]
+        )
 
-    def hits(self, page: Sequence[tuple[str, float]], wanted: tuple[str, ...] | None) -> list[Hit]:
-        hits = {key: Hit("", score, {}, {}) for key, score in page}
-        settled = set()
+    def hit(self, key: str, wanted: tuple[str, ...] | None) -> Hit:
+        hit = Hit("", self._scores[key], {}, {})
+        has_content = False
         for answer, ranked, shares in self._lists:
-            for position, key in enumerate(ranked):
-                if key not in hits:
-                    continue
-                hit = hits[key]
-                id, candidate = ranked[key]
-                if not hit.sources:
-                    hit.id = str(id)
-                source = Source(position + 1, candidate.score, shares[position] * UNIT)
-                hit.sources[answer.backend.name] = source
-                if key not in settled:
-                    fields = _fields(answer, candidate.fields, wanted)
-                    if answer.backend.documents.has_content(fields):
-                        settled.add(key)
-                    if key in settled or not hit.fields:
-                        hit.fields = fields
-        return list(hits.values())
+            if (position := ranked.positions.get(key)) is None:
+                continue
+            candidate = ranked.candidates[position]
+            if not hit.sources:
+                hit.id = str(ranked.ids[position])
+            source = Source(position + 1, candidate.score, shares[position] * UNIT)
+            hit.sources[answer.backend.name] = source
+            if not has_content:
+                fields = _fields(answer, candidate.fields, wanted)
+                has_content = answer.backend.documents.has_content(fields)
+                if has_content or not hit.fields:
+                    hit.fields = fields
+        return hit
 
 
 def _fields(answer: Answer, stored: Any, wanted: tuple[str, ...] | None) -> dict[str, Any]:

@@ -20,10 +20,12 @@ class OverlapWatch:
     def observe(self, answers: Sequence[Answer]) -> None:
         if not self._misses:
             return
-        lists = {answer.backend.name: answer.ranked for answer in answers if answer.ranked}
+        lists = {
+            answer.backend.name: answer.ranked.positions for answer in answers if answer.ranked
+        }
         for pair in list(self._misses):
             first, second = pair
-            if first not in lists or second not in lists:
+            if not (lists.get(first) and lists.get(second)):
                 continue
             self._misses[pair] += 1
             if not lists[first].keys().isdisjoint(lists[second]):
