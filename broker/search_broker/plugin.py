@@ -7,16 +7,20 @@ from search_broker.model.contracts import (
     CandidateList,
     Embedder,
     Vector,
+    require_same_model,
 )
 from search_broker.model.errors import BackendError, ConfigError, Fault
+from search_broker.model.writing import RESERVED, Plan, Record, Writer
 from search_broker.settings.schema import (
     BackendSettings,
     EmbedderSettings,
     RemoteSettings,
     Section,
 )
+from search_broker.settings.values import ConfigPath, Duration
 
 __all__ = [
+    "RESERVED",
     "Adapter",
     "BackendError",
     "BackendQuery",
@@ -24,10 +28,16 @@ __all__ = [
     "Candidate",
     "CandidateList",
     "ConfigError",
+    "ConfigPath",
+    "Duration",
     "Embedder",
     "EmbedderSettings",
     "Fault",
+    "Plan",
+    "Record",
     "RemoteSettings",
     "Section",
     "Vector",
+    "Writer",
+    "require_same_model",
 ]

@@ -9,6 +9,9 @@ from typing import Any, ClassVar
 
 from msgspec import Struct
 
+from search_broker.model.errors import BackendError, Fault
+from search_broker.model.filters import Filter
+
 Vector = Sequence[float]
 
 
@@ -20,6 +23,10 @@ class BackendQuery(Struct, frozen=True, kw_only=True):
     """The most candidates to return."""
     vector: Vector | None = None
     """Set exactly when the adapter has `needs_vector`."""
+    model: str | None = None
+    """The model that made `vector`, unless the caller brought it."""
+    filter: Filter | None = None
+    """The caller's filter and the scope together. It must apply before ranking."""
     fields: tuple[str, ...] | None = None
     """The dotted paths worth loading, or None for all. The broker trims any surplus."""
     omit: tuple[str, ...] = ()
@@ -65,6 +72,8 @@ class Adapter(Plugin, ABC):
     """A search backend."""
 
     needs_vector: bool = False
+    enforces_filters: bool = False
+    """Unless this is true, the backend is skipped by any search with a filter or a scope."""
     scores_are_distances: bool = False
     """True if a lower score is a better one, which makes `min_score` a ceiling."""
     applies_min_score: bool = False
@@ -82,6 +91,26 @@ class Adapter(Plugin, ABC):
 class Embedder(Plugin, ABC):
     """A model that turns text into vectors."""
 
+    model: str | None = None
+    """Which model this is, if that is known. An index records it and refuses any other."""
+    batch_size: int = 32
+    """The most texts to pass at once."""
+
     @abstractmethod
     async def embed(self, texts: Sequence[str]) -> Sequence[Vector]:
         """Return one vector for each text, in order, or raise `BackendError`."""
+
+
+def require_same_model(stored: str | None, offered: str | None) -> None:
+    """Vectors of two models can have the same size, and comparing them gives noise."""
+    if stored and offered and _model_key(stored) != _model_key(offered):
+        raise BackendError(
+            f"the index holds vectors from {stored!r}, but the embedder is {offered!r}: "
+            "use that model, or build a new index",
+            Fault.REJECTED,
+        )
+
+
+def _model_key(name: str) -> str:
+    """The same weights are published by several owners."""
+    return name.rpartition("/")[2].lower()

@@ -73,6 +73,7 @@ class Backend:
                     text=request.text,
                     limit=request.depth,
                     vector=vector,
+                    model=embedder.plugin.model if embedder else None,
                     fields=self.documents.paths_to_load(request.fields),
                     omit=self.documents.paths_to_omit(request.fields),
                     deadline=started + allowance,

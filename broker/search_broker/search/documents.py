@@ -11,6 +11,7 @@ import msgspec
 
 from search_broker.model.contracts import Candidate
 from search_broker.model.paths import covers, pick, value_at
+from search_broker.model.writing import RESERVED
 
 # What LangChain, LlamaIndex and Haystack call their vectors. Other names are learnt on sight.
 _USUAL_VECTORS = ("embedding", "vector_field")
@@ -39,6 +40,7 @@ class Documents:
     def fields(self, stored: Any, wanted: tuple[str, ...] | None) -> dict[str, Any]:
         """A fresh dict, which the caller may change without harm to a cache or a plug-in."""
         document = _decode(stored)
+        document.pop(RESERVED, None)
         if wanted is not None:
             document = pick(document, wanted)
         self._drop_vectors(document, "", wanted or ())

@@ -1,0 +1,139 @@
+"""Filters as adapters receive them, and the reference for what they mean.
+
+Every translation must keep exactly the documents that `matches` keeps.
+"""
+
+import re
+from collections.abc import Callable, Iterator, Mapping
+from datetime import UTC, datetime
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from search_broker.model.paths import value_at
+
+Value = str | bool | int | float
+
+
+class OneOf(Struct, frozen=True, tag=True):
+    """Some element of the field equals one of the values.
+
+    Text, numbers and booleans never equal each other, but 2 equals 2.0. The values are all text,
+    all numbers or all booleans.
+    """
+
+    field: str
+    values: tuple[Value, ...]
+
+
+class Range(Struct, frozen=True, tag=True):
+    """One element of the field meets every bound. The bounds are all numbers or all instants."""
+
+    field: str
+    bounds: tuple[tuple[str, float | datetime], ...]
+    """Pairs such as `("gte", 2020)`: at most one of gt and gte, and one of lt and lte."""
+
+    @property
+    def is_temporal(self) -> bool:
+        return isinstance(self.bounds[0][1], datetime)
+
+
+class Exists(Struct, frozen=True, tag=True):
+    """The field has an element other than null."""
+
+    field: str
+
+
+class And(Struct, frozen=True, tag=True):
+    parts: tuple["Filter", ...]
+
+
+class Or(Struct, frozen=True, tag=True):
+    """With no parts, it matches nothing."""
+
+    parts: tuple["Filter", ...]
+
+
+class Not(Struct, frozen=True, tag=True):
+    part: "Filter"
+
+
+Test = OneOf | Range | Exists
+Filter = Test | And | Or | Not
+
+_TIMESTAMP = re.compile(
+    r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d{1,9})?)?(Z|[+-]\d\d(:?\d\d)?)?)?", re.ASCII
+)
+_COMPARISONS: Mapping[str, Callable[[Any, Any], bool]] = {
+    "gt": lambda value, bound: value > bound,
+    "gte": lambda value, bound: value >= bound,
+    "lt": lambda value, bound: value < bound,
+    "lte": lambda value, bound: value <= bound,
+}
+
+
+def matches(filter: Filter, document: Mapping[str, Any]) -> bool:
+    match filter:
+        case And(parts):
+            return all(matches(part, document) for part in parts)
+        case Or(parts):
+            return any(matches(part, document) for part in parts)
+        case Not(part):
+            return not matches(part, document)
+    return any(_passes(filter, item) for item in elements(value_at(document, filter.field)))
+
+
+def _passes(test: Test, value: Any) -> bool:
+    match test:
+        case OneOf(_, values):
+            return any(
+                value == v and isinstance(value, bool) == isinstance(v, bool) for v in values
+            )
+        case Range(_, bounds):
+            if test.is_temporal:
+                value = instant(value) if isinstance(value, str) else None
+            elif type(value) not in (int, float):
+                value = None
+            return value is not None and all(_COMPARISONS[op](value, to) for op, to in bounds)
+    return True
+
+
+def elements(value: Any) -> Iterator[Any]:
+    """What a test is tried on: the value, or each item of a list, but never null."""
+    if isinstance(value, list | tuple):
+        for item in value:
+            yield from elements(item)
+    elif value is not None:
+        yield value
+
+
+def instant(text: str) -> datetime | None:
+    """The time that ISO 8601 text names, if it is such text. Without an offset, it is in UTC."""
+    if not _TIMESTAMP.fullmatch(text):
+        return None
+    try:
+        time = datetime.fromisoformat(text)
+        return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
+    except (ValueError, OverflowError):
+        return None
+
+
+def tests_in(filter: Filter) -> Iterator[Test]:
+    match filter:
+        case And(parts) | Or(parts):
+            for part in parts:
+                yield from tests_in(part)
+        case Not(part):
+            yield from tests_in(part)
+        case _:
+            yield filter
+
+
+def renamed(filter: Filter, rename: Callable[[str], str]) -> Filter:
+    match filter:
+        case And(parts) | Or(parts):
+            return type(filter)(tuple(renamed(part, rename) for part in parts))
+        case Not(part):
+            return Not(renamed(part, rename))
+    return replace(filter, field=rename(filter.field))
