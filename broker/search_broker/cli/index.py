@@ -1,0 +1,124 @@
+"""`search-broker index`: load files into the backends."""
+
+import shlex
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from search_broker.cli.options import ConfigFile, parse_names
+from search_broker.cli.terminal import printable
+
+if TYPE_CHECKING:
+    from search_broker.indexing.job import Progress, Summary
+
+
+def index(
+    paths: Annotated[
+        list[Path],
+        typer.Argument(
+            metavar="PATH...",
+            help="JSON Lines, JSON, CSV, TSV, Markdown or text files, or folders.",
+        ),
+    ],
+    config: ConfigFile,
+    backend: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Write only this backend. Repeatable.")
+    ] = None,
+    exclude: Annotated[
+        list[str] | None,
+        typer.Option(metavar="GLOB", help="Leave this out of folders, as in '*.csv'. Repeatable."),
+    ] = None,
+    id_column: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The column that holds the id.")
+    ] = None,
+    title_column: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The column that holds the title.")
+    ] = None,
+    text_column: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The column that holds the text.")
+    ] = None,
+    date_order: Annotated[
+        Literal["dmy", "mdy"] | None, typer.Option(help="How to read 01/02/2024 in a table.")
+    ] = None,
+    decimal_mark: Annotated[
+        Literal["point", "comma"] | None, typer.Option(help="How to read 1,234 in a table.")
+    ] = None,
+    chunk_size: Annotated[
+        int,
+        typer.Option(
+            metavar="N", min=20, max=10**9, help="The most characters in a chunk of text."
+        ),
+    ] = 800,
+    vectors: Annotated[
+        Path | None, typer.Option(metavar="X.npy", help="Ready vectors: a row for each record.")
+    ] = None,
+) -> None:
+    """Load files into every backend that can be written, under the same ids.
+
+    All the input is checked before anything is changed. Running it again updates documents by id,
+    and embeds only the text that has changed.
+    """
+    import asyncio
+
+    from search_broker.indexing.run import IndexOptions, index_files
+    from search_broker.settings.load import load_file
+
+    settings = load_file(config)
+    options = IndexOptions(
+        config_file=config.expanduser(),
+        backends=parse_names(backend),
+        exclude=[pattern for pattern in exclude or () if Path(pattern).parts],
+        id_column=id_column,
+        title_column=title_column,
+        text_column=text_column,
+        date_order=date_order,
+        decimal_mark=decimal_mark,
+        chunk_size=chunk_size,
+        vectors=vectors,
+    )
+    with progress_bar() as progress:
+        summary = asyncio.run(index_files(settings, paths, options, progress))
+    for note in summary.notes:
+        typer.echo(printable(f"note: {note}"), err=True)
+    typer.echo(printable(_describe(summary)))
+    typer.echo(printable(f'Next: search-broker search -c {shlex.quote(str(config))} "your query"'))
+
+
+@contextmanager
+def progress_bar() -> Iterator["Progress | None"]:
+    """Drawn on a terminal only, so that logs stay clean."""
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from rich import progress as rich
+    from rich.console import Console
+
+    with rich.Progress(
+        rich.TextColumn("{task.description}"),
+        rich.BarColumn(),
+        rich.MofNCompleteColumn(),
+        rich.TimeRemainingColumn(),
+        console=Console(stderr=True),
+        transient=True,
+    ) as bar:
+        task = bar.add_task("Checking", total=None)
+        yield lambda stage, done, total: bar.update(
+            task, description=stage, completed=done, total=total
+        )
+
+
+def _describe(summary: "Summary") -> str:
+    from search_broker.indexing.problems import counted
+
+    amounts = {"record": summary.records, "chunk": summary.chunks}
+    what = " and ".join(counted(number, noun) for noun, number in amounts.items() if number)
+    text = (
+        f"Indexed {what} from {counted(summary.files, 'file')} into {', '.join(summary.backends)}."
+    )
+    if summary.embedded or summary.reused:
+        text += f" Embedded {summary.embedded:,}; {summary.reused:,} unchanged."
+    return text

@@ -1,0 +1,1 @@
+"""Loading files into the backends: `search-broker index`."""

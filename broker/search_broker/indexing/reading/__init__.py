@@ -1,0 +1,1 @@
+"""From paths to documents. Nothing here knows of backends."""

@@ -1,0 +1,141 @@
+"""What the cells of a table mean. A column has a type only if every cell in it does."""
+
+import math
+import re
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+from functools import partial
+from typing import Any
+
+from search_broker.indexing.job import IndexOptions
+from search_broker.indexing.problems import Findings, quoted
+from search_broker.model.filters import instant
+from search_broker.model.writing import FieldKind
+
+WHOLE_NUMBERS = range(-(2**63), 2**63)
+"""What engines store exactly. Anything longer is a code."""
+
+_BOOLEANS = {"true": True, "false": False}
+_TIME = re.compile(r"(.+?),? (\d{1,2}:\d\d)(:\d\d)?(?: ?([AP]M))?", re.IGNORECASE)
+_YEAR = re.compile(r"\d{4}")
+_SPELT_DATES = ("%Y %m %d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y")
+
+
+@dataclass(frozen=True)
+class Reading:
+    kind: FieldKind
+    parse: Callable[[str], Any]
+    """Gives None for a cell that is not of this kind."""
+
+
+def _number_parser(point: str, separators: str) -> Callable[[str], int | float | None]:
+    # No leading zero and no plus, which mark codes and telephone numbers; 12E3 is a code too.
+    pattern = re.compile(
+        rf"-?(0|[1-9]\d*|[1-9]\d?\d?([{separators}]\d{{3}})+)([{point}]\d+)?([eE][+-]\d+)?",
+        re.ASCII,
+    )
+    to_python = str.maketrans(point, ".", separators)
+
+    def parse(cell: str) -> int | float | None:
+        if len(cell) > 40 or not pattern.fullmatch(cell):
+            return None
+        text = cell.translate(to_python)
+        if text.lstrip("-").isdigit():
+            return int(text) if int(text) in WHOLE_NUMBERS else None
+        return float(text) if math.isfinite(float(text)) else None
+
+    return parse
+
+
+def _whole(parse: Callable[[str], Any], cell: str) -> int | None:
+    return value if isinstance(value := parse(cell), int) else None
+
+
+def _date(order: str, cell: str) -> str | None:
+    if instant(cell):
+        return cell.replace(" ", "T")
+    if len(cell) > 40 or not _YEAR.search(cell):
+        return None
+    day, time, time_format = cell, "", ""
+    if match := _TIME.fullmatch(cell):
+        day, time = match[1], f" {match[2]}{match[3] or ':00'}{match[4] or ''}"
+        time_format = " %I:%M:%S%p" if match[4] else " %H:%M:%S"
+    if re.fullmatch(r"\d{4}\.(\d\.\d+|\d+\.\d)", day):
+        return None  # 2024.1.2 is more often a version.
+    day = re.sub(r"[-/., ]+", " ", day)
+    for day_format in (order, *_SPELT_DATES):
+        with suppress(ValueError):
+            moment = datetime.strptime(day + time, day_format + time_format)
+            return (moment if time else moment.date()).isoformat()
+    return None
+
+
+def _readings(options: IndexOptions) -> list[Reading]:
+    """Narrower kinds come first."""
+    spaces = "\u00a0\u202f'"
+    marks = {"point": (".", "," + spaces), "comma": (",", "." + spaces)}
+    orders = {"dmy": "%d %m %Y", "mdy": "%m %d %Y"}
+    readings = [Reading("boolean", lambda cell: _BOOLEANS.get(cell.lower()))]
+    for name, characters in marks.items():
+        if options.decimal_mark in (name, None):
+            parse = _number_parser(*characters)
+            readings += [Reading("integer", partial(_whole, parse)), Reading("number", parse)]
+    for name, order in orders.items():
+        if options.date_order in (name, None):
+            readings.append(Reading("date", partial(_date, order)))
+    return readings
+
+
+@dataclass
+class _Column:
+    readings: list[Reading]
+    """Those that fit every cell so far."""
+    doubt: tuple[str, str] | None = None
+    """The place and text of the first cell on which they disagree."""
+
+
+class CellTypes:
+    """Learns each column's type over a whole run, and then converts cells to it."""
+
+    def __init__(self, options: IndexOptions) -> None:
+        self._readings = _readings(options)
+        self._columns: dict[str, _Column] = {}
+
+    def observe(self, cells: Mapping[str, str], place: str) -> None:
+        for name, cell in cells.items():
+            column = self._columns.get(name) or self._columns.setdefault(
+                name, _Column(self._readings)
+            )
+            if column.readings:
+                values = [(r, v) for r in column.readings if (v := r.parse(cell)) is not None]
+                column.readings = [reading for reading, _ in values]
+                if not column.doubt and len({value for _, value in values}) > 1:
+                    column.doubt = place, cell
+
+    def report_doubts(self, findings: Findings) -> None:
+        for name, column in self._columns.items():
+            if not column.doubt:
+                continue
+            place, cell = column.doubt
+            meanings = list(dict.fromkeys(reading.parse(cell) for reading in column.readings))
+            if len(meanings) > 1:
+                is_date = column.readings[0].kind == "date"
+                fix = "--date-order dmy or mdy" if is_date else "--decimal-mark point or comma"
+                findings.problem(
+                    place,
+                    f"{quoted(cell)} in the column {quoted(name)} could be {meanings[0]} or "
+                    f"{meanings[1]}: choose with {fix}",
+                )
+
+    def kinds(self) -> dict[str, FieldKind]:
+        """For the columns that hold something other than text."""
+        return {name: c.readings[0].kind for name, c in self._columns.items() if c.readings}
+
+    def convert(self, cells: Mapping[str, str]) -> dict[str, Any]:
+        return {name: self._convert(name, cell) for name, cell in cells.items()}
+
+    def _convert(self, name: str, cell: str) -> Any:
+        column = self._columns.get(name)
+        return column.readings[0].parse(cell) if column and column.readings else cell

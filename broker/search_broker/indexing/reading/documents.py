@@ -1,0 +1,104 @@
+"""Every source as one stream of documents, which both passes of a run read."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from msgspec import Struct
+
+from search_broker.indexing.job import IndexOptions
+from search_broker.indexing.problems import Findings, Unreadable, place
+from search_broker.indexing.reading.columns import Columns
+from search_broker.indexing.reading.json_rows import NoRecords, Rows, json_lines, json_list
+from search_broker.indexing.reading.prose import title_and_chunks
+from search_broker.indexing.reading.sources import Source
+from search_broker.indexing.reading.table_rows import table_rows
+
+
+class Document(Struct, frozen=True):
+    id: str
+    title: str
+    text: str
+    metadata: dict[str, Any]
+    """From a table, these are cells that have no type yet."""
+    source: Source
+    line: int | None = None
+    chunk_of: tuple[str, int] | None = None
+
+    @property
+    def place(self) -> str:
+        return place(self.source.path, self.line)
+
+    @property
+    def content(self) -> str:
+        """What gets embedded. Services refuse empty text, so the id stands in for it."""
+        return f"{self.title} {self.text}".strip() or self.id
+
+
+def read_documents(
+    sources: Iterable[Source], options: IndexOptions, findings: Findings
+) -> Iterator[Document]:
+    """What cannot be read goes to `findings`, and reading goes on."""
+    for source in sources:
+        try:
+            if source.is_prose:
+                yield from _chunks(source, options)
+            else:
+                yield from _records(source, options, findings)
+        except Unreadable as error:
+            if isinstance(error, NoRecords) and not source.was_named:
+                findings.notes.append(f"passed over {source.path}, which is no list of records")
+            else:
+                findings.problem(place(source.path, error.line), error)
+        except UnicodeDecodeError:
+            findings.problem(str(source.path), "is not UTF-8 text: save it as UTF-8")
+        except OSError as error:
+            findings.problem(str(source.path), error.strerror)
+
+
+def _chunks(source: Source, options: IndexOptions) -> Iterator[Document]:
+    title, chunks = title_and_chunks(source, options.chunk_size)
+    parent = source.name
+    for number, text in enumerate(chunks):
+        id = f"{parent}#{number}"
+        yield Document(id, title, text, {"parent": parent}, source, chunk_of=(parent, number))
+
+
+def _records(source: Source, options: IndexOptions, findings: Findings) -> Iterator[Document]:
+    columns = Columns(options)
+    has_records = False
+    for line, row in _rows(source, columns, findings):
+        if isinstance(row, Unreadable):
+            findings.problem(place(source.path, line), row)
+            continue
+        try:
+            columns.learn(tuple(row))
+        except Unreadable as error:
+            raise Unreadable(str(error), line) from None
+        try:
+            document = Document(*columns.split(row), source, line)
+        except Unreadable as error:
+            findings.problem(place(source.path, line), error)
+        else:
+            has_records = True
+            yield document
+    if has_records:
+        _check_content_columns(source, columns, options, findings)
+
+
+def _rows(source: Source, columns: Columns, findings: Findings) -> Rows:
+    if source.format == "table":
+        return table_rows(source.path, columns, findings.notes)
+    return json_lines(source.path) if source.format == "jsonl" else json_list(source.path)
+
+
+def _check_content_columns(
+    source: Source, columns: Columns, options: IndexOptions, findings: Findings
+) -> None:
+    missing = columns.missing()
+    for role in missing:
+        message = f"{columns.lacks(role)}; it has {columns.listed()}"
+        nothing_to_search = role == "text" and "title" in missing and not options.vectors
+        if columns.was_asked(role) or nothing_to_search:
+            raise Unreadable(message)
+        if role == "text":
+            findings.notes.append(f"{source.path} {message}")

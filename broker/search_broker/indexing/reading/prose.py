@@ -1,0 +1,48 @@
+"""Markdown and text, cut into chunks."""
+
+import re
+from contextlib import suppress
+
+import yaml
+from markdown_it import MarkdownIt
+from semantic_text_splitter import MarkdownSplitter, TextSplitter
+
+from search_broker.indexing.problems import Unreadable
+from search_broker.indexing.reading.sources import Source
+from search_broker.indexing.reading.text import read_whole
+
+_FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)\n(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.DOTALL)
+_HEAD = 16 << 10
+"""How far into a file its title may be."""
+_MARKDOWN = MarkdownIt()
+
+
+def title_and_chunks(source: Source, size: int) -> tuple[str, list[str]]:
+    text = read_whole(source.path, "split it, or leave it out with --exclude")
+    if "\0" in text:
+        raise Unreadable("is not UTF-8 text: save it as UTF-8")
+    if source.format == "text":
+        return source.path.stem, TextSplitter(size).chunks(text)
+    title, body = _without_front_matter(text)
+    return title or _first_heading(body) or source.path.stem, MarkdownSplitter(size).chunks(body)
+
+
+def _without_front_matter(text: str) -> tuple[str, str]:
+    """The title there, and the rest. Two rules around anything but a mapping are just text."""
+    if match := _FRONT_MATTER.match(text[:_HEAD]):
+        with suppress(yaml.YAMLError, RecursionError):
+            # This loader leaves every value as it was typed, so `title: 007` stays 007.
+            matter = yaml.load(match[1], Loader=yaml.BaseLoader)
+            if isinstance(matter, dict):
+                title = matter.get("title") or matter.get("Title")
+                return title.strip() if isinstance(title, str) else "", text[match.end() :]
+    return "", text
+
+
+def _first_heading(text: str) -> str:
+    tokens = iter(_MARKDOWN.parse(text[:_HEAD]))
+    for token in tokens:
+        if token.type == "heading_open":
+            parts = next(tokens).children or ()
+            return "".join(p.content for p in parts if p.type in ("text", "code_inline")).strip()
+    return ""
