@@ -37,10 +37,12 @@ _REPLY = msgspec.json.Decoder(_Reply)
 
 class OpenAIEmbedder(RemoteEmbedder):
     Settings = OpenAISettings
+    # OpenAI takes 300,000 tokens in a request, which leaves over 4,000 for each text.
+    batch_size = 64
 
     def __init__(self, settings: OpenAISettings) -> None:
         super().__init__(settings)
-        self._model = settings.model
+        self.model = settings.model
         path = self._http.url.path.rstrip("/")
         if path.endswith("/embeddings"):
             self._url = self._http.url
@@ -48,6 +50,6 @@ class OpenAIEmbedder(RemoteEmbedder):
             self._url = self._http.at("embeddings" if path else "v1/embeddings")
 
     async def _request(self, texts: Sequence[str]) -> Sequence[Vector]:
-        body = {"model": self._model, "input": texts, "encoding_format": "base64", **self._options}
+        body = {"model": self.model, "input": texts, "encoding_format": "base64", **self._options}
         reply = await self._http.post(self._url, body, _REPLY)
         return [item.vector() for item in sorted(reply.data, key=lambda item: item.index)]

@@ -13,12 +13,17 @@ _REPLY = msgspec.json.Decoder(list[list[float]])
 class TeiSettings(RemoteEmbedderSettings):
     """Text Embeddings Inference. `url` is the server, with or without `/embed`."""
 
+    model: str | None = None
+    """The model that the server runs. An index records it, and refuses any other."""
+
 
 class TeiEmbedder(RemoteEmbedder):
     Settings = TeiSettings
+    batch_size = 32  # The server's default `--max-client-batch-size`.
 
     def __init__(self, settings: TeiSettings) -> None:
         super().__init__(settings)
+        self.model = settings.model
         url = self._http.url
         self._url = url if url.path.rstrip("/").endswith("/embed") else self._http.at("embed")
 

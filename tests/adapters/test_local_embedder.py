@@ -1,0 +1,113 @@
+import asyncio
+import os
+import shutil
+import subprocess
+import sys
+import threading
+from contextlib import aclosing
+from pathlib import Path
+
+import numpy as np
+import pytest
+from huggingface_hub import try_to_load_from_cache
+
+from search_broker.plugin import BackendError, ConfigError
+from search_broker_adapters.embedders.local import LocalEmbedder
+from search_broker_adapters.embedders.local.batching import Batcher
+from tests.support.stub import Stub, reply
+
+EMBED = """
+import asyncio
+from search_broker_adapters.embedders.local import LocalEmbedder
+try:
+    print(len(asyncio.run(LocalEmbedder(LocalEmbedder.Settings(type="local")).embed(["a"]))[0]))
+except Exception as error:
+    print(type(error).__name__, error)
+"""
+
+
+def embedder(**settings):
+    return LocalEmbedder(LocalEmbedder.Settings(type="local", **settings))
+
+
+@pytest.fixture(scope="module")
+async def default():
+    async with aclosing(embedder()) as default:
+        await default.prepare()
+        yield default
+
+
+async def test_meaning_is_closer_than_spelling(default):
+    car, automobile, carpet = await default.embed(["a car", "an automobile", "a carpet"])
+    assert np.dot(car, automobile) > np.dot(car, carpet)
+    assert np.linalg.norm(car) == pytest.approx(1)
+
+
+async def test_texts_are_cut_at_256_tokens(default):
+    texts = ["cat " * 253 + "dog", "cat " * 254 + "dog", "cat " * 5_000_000, "\ud800"]
+    inside, outside, huge, broken = await default.embed(texts)
+    assert outside == pytest.approx(huge, abs=1e-6)
+    assert inside != pytest.approx(huge, abs=1e-3)
+    assert len(broken) == 384
+
+
+async def test_a_folder_is_known_by_its_weights(default, tmp_path):
+    cached = Path(try_to_load_from_cache(default.model, "tokenizer.json")).parent
+    copy = shutil.copytree(cached, tmp_path / "copy")
+    assert embedder(path=copy).model == embedder(path=cached).model != default.model
+    assert embedder(path=copy, model="all-MiniLM-L6-v2").model == default.model
+    async with aclosing(embedder(path=copy)) as from_folder:
+        assert np.allclose(await from_folder.embed(["a"]), await default.embed(["a"]), atol=1e-6)
+
+    (copy / "onnx/model.onnx").write_bytes(b"damaged")
+    async with aclosing(embedder(path=copy)) as damaged:
+        assert damaged.model != from_folder.model
+        with pytest.raises(BackendError, match="could not be loaded"):
+            await damaged.embed(["a"])
+
+
+async def test_mistakes_are_named(tmp_path, monkeypatch):
+    with pytest.raises(ConfigError, match=r"no model\.onnx"):
+        embedder(path=tmp_path)
+    async with aclosing(embedder(model="nope")) as unknown:
+        with pytest.raises(BackendError, match="no model 'nope'"):
+            await unknown.embed(["a"])
+    monkeypatch.setitem(sys.modules, "fastembed", None)
+    with pytest.raises(ConfigError, match=r"pip install 'search-broker\[local\]'"):
+        embedder()
+
+
+async def embed_in_a_new_process(**variables):
+    command, env = [sys.executable, "-c", EMBED], os.environ | variables
+    return await asyncio.to_thread(subprocess.run, command, env=env, capture_output=True, text=True)
+
+
+async def test_the_hub_is_needed_only_once_and_its_failure_is_quiet(default, tmp_path):
+    async with Stub(reply({}, status=503)) as hub:
+        cached = await embed_in_a_new_process(HF_ENDPOINT=hub.url)
+        assert (cached.stdout, cached.stderr, hub.requests) == ("384\n", "", [])
+        fresh = await embed_in_a_new_process(HF_ENDPOINT=hub.url, HF_HUB_CACHE=str(tmp_path))
+    assert fresh.stdout.startswith("BackendError the model") and not fresh.stderr
+
+
+async def test_callers_who_wait_share_a_batch_and_a_cancelled_one_is_left_out():
+    batches, started, release = [], threading.Event(), threading.Event()
+
+    def embed(texts):
+        batches.append(texts)
+        started.set()
+        release.wait(30)
+        return [[ord(text)] for text in texts]
+
+    batcher = Batcher(embed, size=8)
+    a = asyncio.create_task(batcher.embed(["a"]))
+    await asyncio.to_thread(started.wait)
+    b, c, d = (asyncio.create_task(batcher.embed(list(texts))) for texts in ("b", "c", "de"))
+    await asyncio.sleep(0)
+    a.cancel()
+    c.cancel()
+    await asyncio.wait([a, c])
+    release.set()
+    assert (await b, await d) == ([[98]], [[100], [101]])
+    assert batches == [["a"], ["b", "d", "e"]]
+    batcher.close()
