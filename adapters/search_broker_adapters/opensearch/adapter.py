@@ -6,9 +6,11 @@ from urllib.parse import quote
 import anyio
 import msgspec
 
-from search_broker.plugin import Adapter, BackendQuery, Candidate, CandidateList
+from search_broker.plugin import Adapter, BackendQuery, Candidate, CandidateList, Writer
 from search_broker_adapters.opensearch.client import TooManyClauses, connect, missing_index
 from search_broker_adapters.opensearch.settings import PLACEHOLDERS, OpenSearchSettings
+from search_broker_adapters.opensearch.writer import OpenSearchWriter
+from search_broker_adapters.remote_index import refusal
 from search_broker_adapters.templates import Template
 from search_broker_adapters.transport import decode
 
@@ -76,6 +78,11 @@ class OpenSearchAdapter(Adapter):
                     raise
         cut = None if text is query.text else "the query was too long, so part of it was used"
         return CandidateList(reply.hits.hits, reply.shortfall() or cut)
+
+    def writer(self) -> Writer:
+        if self.needs_vector:
+            raise refusal("`index` does not write vectors to OpenSearch, and `query` uses {vector}")
+        return OpenSearchWriter(self._settings)
 
     async def aclose(self) -> None:
         await self._client.close()

@@ -34,6 +34,10 @@ class OpenSearchSettings(RemoteSettings, BackendSettings):
     query: dict[str, Any] | None = None
     """A query clause to use in place of `search_fields`, with the placeholders `{query}`,
     `{vector}` and `{limit}`."""
+    language: str = Field(default="english", min_length=1)
+    """The analyzer that `index` gives to text fields: a language, or `standard` for none."""
+    writable: bool = False
+    """Let `index` write to an index that it did not create."""
     username: str | None = None
     """The user for basic authentication."""
     password: SecretStr | None = None

@@ -10,15 +10,19 @@ import msgspec
 from yarl import URL
 
 from search_broker.plugin import (
+    RESERVED,
     Adapter,
     BackendError,
     BackendQuery,
     Candidate,
     CandidateList,
     Fault,
+    Writer,
+    require_same_model,
 )
+from search_broker_adapters.qdrant.errors import explained
 from search_broker_adapters.qdrant.settings import QdrantSettings
-from search_broker_adapters.transport import StatusError, Transport
+from search_broker_adapters.transport import StatusError, Transport, decode
 
 T = TypeVar("T")
 
@@ -37,15 +41,18 @@ class _Reply(msgspec.Struct):
     result: _Points
 
 
-class _Status(msgspec.Struct):
-    error: str
+class _Notes(msgspec.Struct, gc=False):
+    id: str
+    model: str | None = None
 
 
-class _ErrorReply(msgspec.Struct):
-    status: _Status
+class _Payload(msgspec.Struct, rename={"notes": RESERVED}, gc=False):
+    notes: _Notes | None = None
 
 
 _REPLY = msgspec.json.Decoder(_Reply)
+_PAYLOAD = msgspec.json.Decoder(_Payload | None)
+_NOTES = (f"{RESERVED}.id", f"{RESERVED}.model")
 
 
 class QdrantAdapter(Adapter):
@@ -75,7 +82,14 @@ class QdrantAdapter(Adapter):
         points = (await self._post(self._query_url, body, _REPLY)).result.points
         if query.vector and not any(query.vector) and _all_score_zero(points):
             raise BackendError("a vector of zeros has no direction", Fault.REJECTED)
+        for model in _restore_ids(points):
+            require_same_model(model, query.model)
         return CandidateList(points)
+
+    def writer(self) -> Writer:
+        from search_broker_adapters.qdrant.writer import QdrantWriter
+
+        return QdrantWriter(self._settings)
 
     async def aclose(self) -> None:
         await self._http.aclose()
@@ -86,23 +100,27 @@ class QdrantAdapter(Adapter):
         except StatusError as error:
             if error.status == 404:
                 raise BackendError(f"collection {self._settings.collection!r} not found") from None
-            if error.detail:
-                error.detail = _message(error.body) or error.detail
-            raise
+            raise explained(error) from None
 
 
 def _payload(query: BackendQuery) -> Any:
     # Vectors live outside the payload, and are not sent unless asked for.
-    return True if query.fields is None else list(query.fields) or False
+    return True if query.fields is None else [*query.fields, *_NOTES]
+
+
+def _restore_ids(points: list[_Point]) -> set[str | None]:
+    """Give the points that `index` wrote their documents' ids, and return their models."""
+    models = set()
+    for point in points:
+        # Ours are version 5 UUIDs, so the payloads of most other collections are never opened.
+        if type(point.id) is str and point.id[14:15] == "5" and point.fields:
+            payload = decode(point.fields, _PAYLOAD)
+            if payload and payload.notes:
+                point.id = payload.notes.id
+                models.add(payload.notes.model)
+    return models
 
 
 def _all_score_zero(points: list[_Point]) -> bool:
     """Under cosine or dot product, a zero vector returns arbitrary points and no error."""
     return len(points) > 1 and not any(point.score for point in points)
-
-
-def _message(body: bytes) -> str | None:
-    try:
-        return msgspec.json.decode(body, type=_ErrorReply).status.error
-    except ValueError:
-        return None

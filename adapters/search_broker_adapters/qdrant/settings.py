@@ -55,10 +55,16 @@ class QdrantSettings(RemoteSettings, BackendSettings):
     """An API key or a JWT."""
     params: SearchParams | None = None
     """Search parameters."""
+    writable: bool = False
+    """Let `index` write to a collection that it did not create."""
+
+    @property
+    def uses_bm25(self) -> bool:
+        return (self.text_model or "").lower() == "qdrant/bm25"
 
     @model_validator(mode="after")
     def _names_its_sparse_vector(self) -> Self:
-        if (self.text_model or "").lower() == "qdrant/bm25" and not self.vector_name:
+        if self.uses_bm25 and not self.vector_name:
             raise ValueError("qdrant/bm25 needs vector_name: a sparse vector always has a name")
         return self
 

@@ -19,6 +19,7 @@ COLLECTION_ROUTES = [
     ("GET", "", None, Collection.info),
     ("PATCH", "", models.UpdateCollection, Collection.reconfigure),
     ("PUT", "/index", models.CreateFieldIndex, Collection.create_index),
+    ("PUT", "/vectors/{vector}", models.VectorNameConfig, Collection.create_vector),
     ("PUT", "/points", models.PointInsertOperations, Collection.upsert),
     ("POST", "/points", models.PointRequest, Collection.retrieve),
     ("POST", "/points/query", models.QueryRequest, Collection.query),
@@ -65,7 +66,7 @@ def application(storage, api_key=None):
     catalogue = Catalogue(storage)
 
     def on_collection(method):
-        return lambda *body, name: method(catalogue.get(name), *body)
+        return lambda *body, name, **path: method(catalogue.get(name), *body, **path)
 
     routes = [
         ("GET", "", None, catalogue.names),

@@ -65,6 +65,17 @@ class Collection:
         self._index_types[field] = kind
         return result
 
+    def create_vector(self, body, vector):
+        if dense := body.get("dense"):
+            distance = getattr(edge.Distance, dense["distance"])
+            operation = UpdateOperation.create_dense_vector(vector, dense["size"], distance)
+            self._params["vectors"] = self._dense = self._dense | {vector: dense}
+        else:
+            modifier = edge.Modifier.Idf if body["sparse"].get("modifier") == "idf" else None
+            operation = UpdateOperation.create_sparse_vector(vector, modifier)
+            self._params["sparse_vectors"] = self._sparse = self._sparse | {vector: body["sparse"]}
+        return self._apply(operation)
+
     def upsert(self, body):
         rows = _batch_rows(body["batch"]) if "batch" in body else body["points"]
         points = [
