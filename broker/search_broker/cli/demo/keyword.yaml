@@ -1,0 +1,2 @@
+backends:
+  keyword: {type: local-keyword, path: .search-index/keyword}
