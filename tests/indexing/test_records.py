@@ -140,3 +140,26 @@ async def test_kinds_are_decided_over_the_whole_run(index, store):
     assert (kinds["n"], kinds["m"], kinds["o.at"]) == ("number", "keyword", "date")
     assert [fields["m"] for fields in store.fields.values()] == [1, "unknown"]
     assert "several kinds" in summary.notes[0]
+
+
+async def test_plain_values_make_way_for_objects(index, store):
+    await index({"a.jsonl": '{"id":1,"text":"","by":"Ann"}\n{"id":2,"by":{"name":"Bo"}}'})
+    assert [fields["by"] for fields in store.fields.values()] == [{"value": "Ann"}, {"name": "Bo"}]
+    assert set(store.plan.kinds) == {"title", "text", "by.value", "by.name"}
+
+
+async def test_json_strings_can_be_dates_but_not_numbers(index, store):
+    await index({"a.jsonl": '{"id":1,"text":"a","on":"31 Jan 2024","code":"12"}'})
+    assert store.fields["1"] == {"title": "", "text": "a", "on": "2024-01-31", "code": "12"}
+
+
+async def test_a_spoilt_column_and_a_row_of_totals_are_pointed_out(index):
+    summary = await index({"a.csv": "id,text,n\n1,a,n/a\n2,b,5\nTotal,,5\n"})
+    assert summary.notes[0].startswith("a.csv:2: 'n/a' makes the column 'n' text")
+    assert summary.notes[1] == "no title or text in 1 record, first at a.csv:4"
+
+
+async def test_names_that_an_engine_would_refuse_are_changed(index, store):
+    await index({"a.jsonl": '{"id":1,"text":"","No.":1,"No_":2,"_index":3,"a":{"":4}}'})
+    expected = {"No__": 1, "No_": 2, "original_index": 3, "a": {"_": 4}}
+    assert store.fields["1"] == {"title": "", "text": "", **expected}

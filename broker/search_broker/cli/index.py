@@ -42,7 +42,7 @@ def index(
         str | None, typer.Option(metavar="NAME", help="The column that holds the text.")
     ] = None,
     date_order: Annotated[
-        Literal["dmy", "mdy"] | None, typer.Option(help="How to read 01/02/2024 in a table.")
+        Literal["dmy", "mdy"] | None, typer.Option(help="How to read 01/02/2024.")
     ] = None,
     decimal_mark: Annotated[
         Literal["point", "comma"] | None, typer.Option(help="How to read 1,234 in a table.")

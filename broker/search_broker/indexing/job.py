@@ -21,7 +21,7 @@ class IndexOptions:
     title_column: str | None = None
     text_column: str | None = None
     date_order: Literal["dmy", "mdy"] | None = None
-    """How to read 01/02/2024 in a table."""
+    """How to read 01/02/2024."""
     decimal_mark: Literal["point", "comma"] | None = None
     """How to read 1,234 in a table."""
     chunk_size: int = 800

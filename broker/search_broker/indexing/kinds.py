@@ -1,62 +1,104 @@
 """The kind of each field, decided over a whole run."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from search_broker.indexing.job import IndexOptions
-from search_broker.indexing.problems import Findings, Unreadable, some_of
-from search_broker.indexing.reading.cells import WHOLE_NUMBERS, CellTypes
+from search_broker.indexing.problems import Findings, Unreadable, quoted, some_of
+from search_broker.indexing.reading.cells import WHOLE_NUMBERS, CellTypes, Reading, readings_for
 from search_broker.indexing.reading.documents import Document
 from search_broker.model.filters import instant
 from search_broker.model.writing import FieldKind
 
 _LONGEST_KEYWORD = 256
-_DEEPEST = 16
 _MOST_FIELDS = 10_000
+
+_Seen = defaultdict[str, set[FieldKind]]
+
+
+class _Strings:
+    """Columns of text that may yet turn out to be something else."""
+
+    def __init__(self, readings: list[Reading]) -> None:
+        self.types = CellTypes(readings)
+        self.as_text: _Seen = defaultdict(set)
 
 
 class Fields:
     """Observes every document, and can then give each its stored fields."""
 
     def __init__(self, options: IndexOptions) -> None:
-        self._cell_types = CellTypes(options)
-        self._in_json: defaultdict[str, set[FieldKind]] = defaultdict(set)
-        self._in_tables: defaultdict[str, set[FieldKind]] = defaultdict(set)
+        readings = readings_for(options)
+        self._cells = _Strings(readings)
+        # JSON spells numbers and booleans itself, but has no way to say that text is a date.
+        self._json_strings = _Strings([reading for reading in readings if reading.kind == "date"])
+        self._seen: _Seen = defaultdict(set)
+        self._wrapped: dict[str, str] = {}
 
     def observe(self, document: Document) -> None:
-        seen = self._in_json
-        if document.source.format == "table":
-            seen = self._in_tables
-            self._cell_types.observe(document.metadata, document.place)
+        strings, texts = self._strings_of(document)
+        strings.types.observe(texts, document.place)
         for name, value in document.metadata.items():
+            seen = strings.as_text if name in texts else self._seen
             for path, kind in _leaves(name, value):
                 if path not in seen and len(seen) == _MOST_FIELDS:
                     raise Unreadable(f"takes the input past {_MOST_FIELDS:,} different fields")
                 seen[path].add(kind)
 
     def settle(self, findings: Findings) -> dict[str, FieldKind]:
-        self._cell_types.report_doubts(findings)
-        typed = self._cell_types.kinds()
-        seen = self._in_json
-        for name, as_text in self._in_tables.items():
-            seen[name] |= {typed[name]} if name in typed else as_text
+        seen = self._seen
+        self._cells.types.report_misfits(findings)
+        for strings in (self._cells, self._json_strings):
+            strings.types.report_doubts(findings)
+            typed = strings.types.kinds()
+            for name, as_text in strings.as_text.items():
+                seen[name] |= {typed[name]} if name in typed else as_text
         if mixed := [path for path, kinds in seen.items() if _is_mixed(kinds)]:
             findings.notes.append(
                 f"values of several kinds, on which a range filter may not work: {some_of(mixed)}"
             )
-        return {"title": "text", "text": "text"} | {p: _widest(k) for p, k in seen.items()}
+        kinds = {path: _widest(kinds) for path, kinds in seen.items()}
+        self._wrap_clashes(kinds, findings)
+        return {"title": "text", "text": "text", **kinds}
 
     def of(self, document: Document) -> dict[str, Any]:
-        metadata = document.metadata
-        if document.source.format == "table":
-            metadata = self._cell_types.convert(metadata)
-        return {"title": document.title, "text": document.text, **_with_codes_as_text(metadata)}
+        strings, texts = self._strings_of(document)
+        metadata = document.metadata | strings.types.convert(texts)
+        stored = {name: self._storable(name, value) for name, value in metadata.items()}
+        return {"title": document.title, "text": document.text, **stored}
+
+    def _strings_of(self, document: Document) -> tuple[_Strings, dict[str, str]]:
+        strings = self._cells if document.source.format == "table" else self._json_strings
+        return strings, {k: v for k, v in document.metadata.items() if isinstance(v, str)}
+
+    def _wrap_clashes(self, kinds: dict[str, FieldKind], findings: Findings) -> None:
+        """OpenSearch rejects a plain value where another document has an object."""
+        outer = _outer_paths(kinds)
+        for path in sorted(outer & kinds.keys()):
+            key = "value"
+            while (inner := f"{path}.{key}") in kinds or inner in outer:
+                key += "_"
+            self._wrapped[path] = key
+            kinds[inner] = kinds.pop(path)
+            findings.notes.append(
+                f"{quoted(path)} also holds objects, so its plain values are in {quoted(inner)}"
+            )
+
+    def _storable(self, path: str, value: Any) -> Any:
+        match value:
+            case list():
+                return [self._storable(path, item) for item in value]
+            case dict() if value:
+                return {key: self._storable(f"{path}.{key}", item) for key, item in value.items()}
+            case None | dict():  # An empty object has no kind, and would clash with any.
+                return None
+            case int() if value not in WHOLE_NUMBERS:  # An engine would round it, or refuse it.
+                value = str(value)
+        return {self._wrapped[path]: value} if path in self._wrapped else value
 
 
-def _leaves(path: str, value: Any, depth: int = 0) -> Iterator[tuple[str, FieldKind]]:
-    if depth > _DEEPEST:
-        raise Unreadable(f"is nested more than {_DEEPEST} deep")
+def _leaves(path: str, value: Any) -> Iterator[tuple[str, FieldKind]]:
     match value:
         case str() if len(value) > _LONGEST_KEYWORD:
             yield path, "text"
@@ -70,22 +112,14 @@ def _leaves(path: str, value: Any, depth: int = 0) -> Iterator[tuple[str, FieldK
             yield path, "number"
         case list():
             for item in value:
-                yield from _leaves(path, item, depth + 1)
+                yield from _leaves(path, item)
         case dict():
             for key, item in value.items():
-                yield from _leaves(f"{path}.{key}", item, depth + 1)
+                yield from _leaves(f"{path}.{key}", item)
 
 
-def _with_codes_as_text(value: Any) -> Any:
-    """An engine would round a whole number of more than 64 bits, or refuse it."""
-    match value:
-        case int() if value not in WHOLE_NUMBERS:
-            return str(value)
-        case list():
-            return list(map(_with_codes_as_text, value))
-        case dict():
-            return {key: _with_codes_as_text(item) for key, item in value.items()}
-    return value
+def _outer_paths(paths: Iterable[str]) -> set[str]:
+    return {path[:at] for path in paths for at, mark in enumerate(path) if mark == "."}
 
 
 def _is_mixed(kinds: set[FieldKind]) -> bool:

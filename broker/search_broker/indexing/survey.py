@@ -9,7 +9,7 @@ from anyio.lowlevel import checkpoint
 
 from search_broker.indexing.job import IndexOptions, Progress
 from search_broker.indexing.kinds import Fields
-from search_broker.indexing.problems import BadInput, Findings, Unreadable, quoted
+from search_broker.indexing.problems import BadInput, Findings, Unreadable, counted, quoted
 from search_broker.indexing.reading.documents import Document, read_documents
 from search_broker.indexing.reading.sources import Source
 from search_broker.model.errors import BrokerError
@@ -28,6 +28,8 @@ class Survey:
     chunk_counts: dict[str, int]
     kinds: dict[str, FieldKind] = field(default_factory=dict)
     documents: int = 0
+    blanks: int = 0
+    first_blank: str | None = None
     samples: dict[int, Document] = field(default_factory=dict)
     """A few documents from all over the input, by position."""
 
@@ -47,6 +49,9 @@ async def survey(
         raise BrokerError(f"the ids cannot be checked in the temporary folder: {error}") from None
     found.kinds = found.fields.settle(findings)
     findings.raise_problems()
+    if found.blanks:
+        amount = counted(found.blanks, "record")
+        findings.notes.append(f"no title or text in {amount}, first at {found.first_blank}")
     if not found.documents:
         raise BadInput("\n  ".join(["found no records or text to index", *findings.notes]))
     return found
@@ -96,6 +101,9 @@ def _observe(document: Document, found: Survey, ids: _Ids, findings: Findings) -
         found.fields.observe(document)
     except Unreadable as error:
         findings.problem(document.place, error)
+    if not (document.title or document.text):
+        found.blanks += 1
+        found.first_blank = found.first_blank or document.place
     if document.chunk_of:
         found.chunk_counts[document.source.name] += 1
     # Positions 0, 1, 2, 4, 8 and so on: few, and some always from the later half.

@@ -19,6 +19,7 @@ WHOLE_NUMBERS = range(-(2**63), 2**63)
 
 _BOOLEANS = {"true": True, "false": False}
 _TIME = re.compile(r"(.+?),? (\d{1,2}:\d\d)(:\d\d)?(?: ?([AP]M))?", re.IGNORECASE)
+_FIGURES = re.compile(r"[-$€£]?\d[-\d.,/ ]*%?")
 _YEAR = re.compile(r"\d{4}")
 _SPELT_DATES = ("%Y %m %d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y")
 
@@ -72,7 +73,7 @@ def _date(order: str, cell: str) -> str | None:
     return None
 
 
-def _readings(options: IndexOptions) -> list[Reading]:
+def readings_for(options: IndexOptions) -> list[Reading]:
     """Narrower kinds come first."""
     spaces = "\u00a0\u202f'"
     marks = {"point": (".", "," + spaces), "comma": (",", "." + spaces)}
@@ -94,13 +95,17 @@ class _Column:
     """Those that fit every cell so far."""
     doubt: tuple[str, str] | None = None
     """The place and text of the first cell on which they disagree."""
+    misfit: tuple[str, str] | None = None
+    """The place and text of the cell that ruled out the last of them."""
+    lead_of_figures: int = 0
+    """How many more cells look like numbers or dates than do not."""
 
 
 class CellTypes:
     """Learns each column's type over a whole run, and then converts cells to it."""
 
-    def __init__(self, options: IndexOptions) -> None:
-        self._readings = _readings(options)
+    def __init__(self, readings: list[Reading]) -> None:
+        self._readings = readings
         self._columns: dict[str, _Column] = {}
 
     def observe(self, cells: Mapping[str, str], place: str) -> None:
@@ -108,11 +113,23 @@ class CellTypes:
             column = self._columns.get(name) or self._columns.setdefault(
                 name, _Column(self._readings)
             )
+            column.lead_of_figures += 1 if _FIGURES.fullmatch(cell) else -1
             if column.readings:
                 values = [(r, v) for r in column.readings if (v := r.parse(cell)) is not None]
                 column.readings = [reading for reading, _ in values]
                 if not column.doubt and len({value for _, value in values}) > 1:
                     column.doubt = place, cell
+                if not values:
+                    column.misfit = place, cell
+
+    def report_misfits(self, findings: Findings) -> None:
+        for name, column in self._columns.items():
+            if column.misfit and column.lead_of_figures > 0:
+                place, cell = column.misfit
+                findings.notes.append(
+                    f"{place}: {quoted(cell)} makes the column {quoted(name)} text, "
+                    "so range filters will not match it"
+                )
 
     def report_doubts(self, findings: Findings) -> None:
         for name, column in self._columns.items():

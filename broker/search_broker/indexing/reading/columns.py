@@ -7,6 +7,7 @@ from typing import Any
 
 from search_broker.indexing.job import IndexOptions
 from search_broker.indexing.problems import Unreadable, quoted, some_of
+from search_broker.indexing.reading.names import with_storable_names
 from search_broker.model.writing import RESERVED
 
 # Best names first. Two columns from one group are a tie, which only the user can settle.
@@ -73,13 +74,8 @@ class Columns:
             raise Unreadable(f"{self.lacks('id')}; it has {some_of(row, 12) or 'no fields'}")
         id, title, text = (row[self._roles[r]] if r in self._roles else None for r in _USUAL)
         taken = self._roles.values()
-        metadata = {k: v for k, v in row.items() if k not in taken and v is not None and v != ""}
-        for role in ("title", "text"):
-            if role in metadata:  # Another column was chosen, and is about to take this name.
-                name = f"original_{role}"
-                while name in metadata:
-                    name += "_"
-                metadata[name] = metadata.pop(role)
+        metadata = {k: v for k, v in row.items() if k not in taken and v not in (None, "", {})}
+        metadata = with_storable_names(metadata)
         return _as_id(id), _as_text(title, "title"), _as_text(text, "text"), metadata
 
     def missing(self) -> list[str]:

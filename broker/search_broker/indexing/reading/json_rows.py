@@ -30,6 +30,8 @@ def json_lines(path: Path) -> Rows:
 
 def json_list(path: Path) -> Rows:
     data = read_whole(path, "convert it to JSON Lines, which is streamed").encode()
+    if not data.strip():
+        return
     records = bytes(_list_in(data))
     line, position = 1, 0
     end = data.find(records)

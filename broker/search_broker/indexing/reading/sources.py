@@ -77,8 +77,10 @@ class Finder:
         try:
             if was_named:
                 path.stat()
-            if not was_named and _is_beir_judgement(path):
-                self._pass_over(path, "holding a test collection's queries or judgements")
+                if path.name == "queries.jsonl" and _is_beside_beir_corpus(path):
+                    self._findings.notes.append(f"{path} holds queries, but was read as documents")
+            if not was_named and _is_beside_beir_corpus(path):
+                self._pass_over(path, "beside a test collection's corpus.jsonl")
             elif path.is_dir():
                 self._seen.add(real)
                 for child in sorted(path.iterdir()):
@@ -97,6 +99,8 @@ class Finder:
         self._passed_over.setdefault(why, []).append(str(path))
 
 
-def _is_beir_judgement(path: Path) -> bool:
+def _is_beside_beir_corpus(path: Path) -> bool:
     """BEIR's queries have the same shape as its documents, and would be indexed as such."""
-    return path.stem in ("queries", "qrels") and (path.parent / "corpus.jsonl").exists()
+    return path.name != "corpus.jsonl" and all(
+        (path.parent / name).exists() for name in ("corpus.jsonl", "queries.jsonl")
+    )
