@@ -1,0 +1,79 @@
+"""What the two embedded backends share when they search."""
+
+import os
+import threading
+from abc import abstractmethod
+from collections.abc import Callable
+from typing import Generic, TypeVar
+
+from search_broker.plugin import (
+    Adapter,
+    BackendError,
+    BackendQuery,
+    BackendSettings,
+    Candidate,
+    CandidateList,
+    ConfigPath,
+)
+from search_broker_adapters.local.documents import Snapshot
+from search_broker_adapters.local.folder import Folder, Manifest
+from search_broker_adapters.local.threads import Threads
+
+S = TypeVar("S", bound=Snapshot)
+
+_MAX_THREADS = 8
+_UNREADABLE = (
+    "the index cannot be read: if it is damaged, remove its folder and run `search-broker index`"
+)
+
+
+class LocalSettings(BackendSettings):
+    path: ConfigPath
+    """The index's own folder, which `search-broker index` creates."""
+
+
+class LocalAdapter(Adapter, Generic[S]):
+    enforces_filters = True
+
+    def __init__(self, folder: Folder, open: Callable[..., S]) -> None:
+        self._folder = folder
+        self._open = open
+        self._snapshot: S | None = None
+        self._opening = threading.Lock()
+        self._threads = Threads(min(os.cpu_count() or 1, _MAX_THREADS), folder.path, _UNREADABLE)
+
+    @abstractmethod
+    def _rank(self, snapshot: S, query: BackendQuery) -> list[Candidate]:
+        """The search itself, which runs in a thread."""
+
+    async def prepare(self) -> None:
+        await self._threads.run(self._current)
+
+    async def search(self, query: BackendQuery) -> CandidateList:
+        return CandidateList(await self._threads.run(lambda: self._rank(self._current(), query)))
+
+    async def aclose(self) -> None:
+        self._threads.close()
+        self._snapshot = None
+
+    def _current(self) -> S:
+        """The latest commit. Searches under way keep the snapshot that they started with."""
+        with self._opening:
+            manifest = self._manifest()
+            while self._snapshot is None or self._snapshot.manifest != manifest:
+                try:
+                    self._snapshot = self._open(self._folder.path, manifest)
+                except (OSError, ValueError):
+                    # A writer may have just replaced that generation.
+                    tried, manifest = manifest, self._manifest()
+                    if manifest == tried:
+                        raise
+            return self._snapshot
+
+    def _manifest(self) -> Manifest:
+        manifest = self._folder.manifest()
+        if manifest is None:
+            raise BackendError(
+                "there is no index yet: run `search-broker index`", detail=str(self._folder.path)
+            )
+        return manifest

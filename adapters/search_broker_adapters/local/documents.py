@@ -1,0 +1,129 @@
+"""The documents of a generation, which both backends keep in a tantivy index.
+
+id            indexed whole
+row           the document's number, in order of writing
+bit           2 ** (row % 53); see `Snapshot.rows_matching`
+file, chunk   for a chunk, its file and its number there
+entry         stored: an `Entry` as MessagePack
+facts         hashes of the fields' values, for equality; see `filtering`
+ordered       the fields' numbers and instants, for ranges
+words_*       keyword only: the analysed text of each search field
+"""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+from tantivy import DocAddress, Document, FieldType, Index, Occur, Order, Query, SchemaBuilder
+
+from search_broker.plugin import Candidate
+from search_broker_adapters.local.filtering import FACTS, ORDERED, make_filterable
+from search_broker_adapters.local.folder import Manifest
+
+_WORD_BITS = 53  # What a float holds exactly.
+_PAGE = 1000
+
+
+class Entry(msgspec.Struct, array_like=True, gc=False):
+    """All that is stored of a document but its vector: enough to index it again."""
+
+    id: str
+    json: bytes
+    digest: str
+    chunk_of: tuple[str, int] | None
+
+    def candidate(self, score: float) -> Candidate:
+        return Candidate(self.id, score, msgspec.Raw(self.json))
+
+    def fields(self) -> dict[str, Any]:
+        return msgspec.json.decode(self.json, type=dict[str, Any])
+
+
+_decode_entry = msgspec.msgpack.Decoder(Entry).decode
+
+
+def common_schema() -> SchemaBuilder:
+    schema = SchemaBuilder()
+    for name in ("id", "file", FACTS):
+        schema.add_text_field(name, tokenizer_name="raw", index_option="basic")
+    schema.add_unsigned_field("row", indexed=True, fast=True)
+    schema.add_unsigned_field("chunk", fast=True)
+    schema.add_float_field("bit", fast=True)
+    schema.add_bytes_field("entry", stored=True)
+    schema.add_json_field(ORDERED, fast=True, tokenizer_name="raw", index_option="basic")
+    return schema
+
+
+def common_document(entry: Entry, fields: dict[str, Any], row: int) -> Document:
+    document = Document()
+    document.add_text("id", entry.id)
+    document.add_unsigned("row", row)
+    document.add_float("bit", 2.0 ** (row % _WORD_BITS))
+    document.add_bytes("entry", msgspec.msgpack.encode(entry))
+    if entry.chunk_of:
+        document.add_text("file", entry.chunk_of[0])
+        document.add_unsigned("chunk", entry.chunk_of[1])
+    make_filterable(document, fields)
+    return document
+
+
+def chunks_from(index: Index, file: str, first: int) -> Query:
+    of_file = Query.term_query(index.schema, "file", file, "basic")
+    late = Query.range_query(index.schema, "chunk", FieldType.Unsigned, first)
+    return Query.boolean_query([(Occur.Must, of_file), (Occur.Must, late)])
+
+
+class Snapshot:
+    """One generation, open for reading from any number of threads."""
+
+    def __init__(self, folder: Path, manifest: Manifest) -> None:
+        self.manifest = manifest
+        self.layout = manifest.layout
+        self.path = folder / manifest.generation
+        self.index = Index.open(str(self.path))
+        self.index.config_reader("manual")
+        self.schema = self.index.schema
+        self.searcher = self.index.searcher()
+
+    def entry(self, address: DocAddress) -> Entry:
+        return _decode_entry(self.searcher.doc(address)["entry"][0])
+
+    def count(self, query: Query) -> int:
+        count: int = self.searcher.search(query, 1).count  # type: ignore[attr-defined]
+        return count
+
+    def first(self, query: Query, limit: int) -> dict[int, Entry]:
+        """By row, the earliest documents that match."""
+        if not limit:
+            return {}
+        found = self.searcher.search(query, limit, False, order_by_field="row", order=Order.Asc)
+        return {row: self.entry(address) for row, address in found.hits}
+
+    def having(self, field: str, values: list[str] | list[int]) -> dict[int, Entry]:
+        """By row, the documents with these ids or these rows."""
+        return self.first(Query.term_set_query(self.schema, field, values), len(values))
+
+    def pages(self) -> Iterator[dict[int, Entry]]:
+        for start in range(0, self.manifest.rows, _PAGE):
+            if page := self.having("row", list(range(start, start + _PAGE))):
+                yield page
+
+    def rows_matching(self, query: Query) -> NDArray[np.bool_]:
+        """For each row, whether it is a live document that matches.
+
+        Listing the matches would make a Python object of each. Instead tantivy adds up the `bit`
+        of the matches in each run of 53 rows, and those sums are the words of a bitmap.
+        """
+        runs = {
+            "histogram": {"field": "row", "interval": _WORD_BITS, "min_doc_count": 1},
+            "aggs": {"word": {"sum": {"field": "bit"}}},
+        }
+        buckets = self.searcher.aggregate(query, {"runs": runs})["runs"]["buckets"]
+        words = np.zeros((self.manifest.rows // _WORD_BITS + 1, 1), "<u8")
+        positions = [int(bucket["key"]) // _WORD_BITS for bucket in buckets]
+        words[positions, 0] = [bucket["word"]["value"] for bucket in buckets]
+        bits = np.unpackbits(words.view(np.uint8), axis=1, count=_WORD_BITS, bitorder="little")
+        return bits.view(np.bool_).ravel()[: self.manifest.rows]

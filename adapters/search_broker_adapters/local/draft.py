@@ -1,0 +1,48 @@
+"""A generation that is being written, and that no reader can see yet."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from tantivy import Document, Index, Query, Schema, TextAnalyzer
+
+from search_broker_adapters.local.documents import Entry, common_document
+from search_broker_adapters.local.folder import FORMAT, Layout, Manifest
+
+# tantivy writes a segment whenever this fills, which is what keeps memory flat.
+_BUFFER_BYTES = 32 << 20
+
+
+class Draft:
+    def __init__(
+        self, path: Path, layout: Layout, rows: int, schema: Schema, **analyzers: TextAnalyzer
+    ) -> None:
+        self.path = path
+        self.layout = layout
+        self.rows = rows
+        self.index = Index(schema, str(path))
+        self.index.config_reader("manual")
+        for name, analyzer in analyzers.items():
+            self.index.register_tokenizer(name, analyzer)
+        # With one thread, documents keep their order, and so do ties between them.
+        self._writer = self.index.writer(_BUFFER_BYTES, num_threads=1)
+
+    def add(self, entries: Sequence[Entry], vectors: Any) -> None:
+        for entry in entries:
+            self._writer.add_document(self._document(entry, entry.fields()))
+            self.rows += 1
+
+    def remove(self, query: Query) -> None:
+        self._writer.delete_documents_by_query(query)
+
+    def finish(self) -> Manifest:
+        self._writer.commit()
+        self._writer.wait_merging_threads()
+        return Manifest(FORMAT, self.path.name, self.rows, self.layout)
+
+    def abandon(self) -> None:
+        """Stop tantivy's threads, so that the files can be removed."""
+        del self._writer
+
+    def _document(self, entry: Entry, fields: dict[str, Any]) -> Document:
+        return common_document(entry, fields, self.rows)

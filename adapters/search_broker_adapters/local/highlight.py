@@ -1,0 +1,56 @@
+"""Fragments of a text, with the words that match a query marked."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cache
+from itertools import islice
+
+from search_broker.model.contracts import MATCH_END, MATCH_START
+from search_broker_adapters.local.analysis import UNSPACED, analyzers, prepared
+
+_MAX_FRAGMENTS = 3
+_CONTEXT = 60
+_FRAGMENT = 160
+
+_WORD = re.compile(rf"[{UNSPACED}]|(?:[^\W_{UNSPACED}]|[\u0300-\u036f\u0900-\u0963\u0b82-\u0bcd])+")
+_SPACE = re.compile(r"\s")
+
+
+class Highlighter:
+    """Serves one search. tantivy's own snippets would show prepared text, not what was written."""
+
+    def __init__(self, language: str, terms: Mapping[str, Iterable[str]]) -> None:
+        wanted = [(analyzers(language)[name], set(found)) for name, found in terms.items()]
+
+        @cache
+        def is_match(word: str) -> bool:
+            text = prepared(word)
+            return any(not found.isdisjoint(analyzer.analyze(text)) for analyzer, found in wanted)
+
+        self._is_match = is_match
+
+    def fragments(self, texts: Iterable[str]) -> list[str]:
+        found = (fragment for text in texts for fragment in self._fragments(text))
+        return list(islice(found, _MAX_FRAGMENTS))
+
+    def _fragments(self, text: str) -> Iterator[str]:
+        text = text.replace(MATCH_START, "").replace(MATCH_END, "")
+        end = 0
+        for word in _WORD.finditer(text):
+            if word.start() >= end and self._is_match(word[0]):
+                start = max(end, word.start() - _CONTEXT)
+                if start > end:
+                    start = _next_space(text, start, word.start())
+                end = max(start + _FRAGMENT, word.end())
+                end = _next_space(text, end, end + _CONTEXT)
+                marked = _WORD.sub(self._marked, text[start:end])
+                yield marked.replace(MATCH_END + MATCH_START, "").strip()
+
+    def _marked(self, word: re.Match[str]) -> str:
+        return f"{MATCH_START}{word[0]}{MATCH_END}" if self._is_match(word[0]) else word[0]
+
+
+def _next_space(text: str, position: int, limit: int) -> int:
+    """Where to cut, so as not to split a word."""
+    space = _SPACE.search(text, position, limit)
+    return space.start() if space else limit

@@ -1,0 +1,33 @@
+"""Blocking work, kept off the event loop."""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import TypeVar
+
+from search_broker.plugin import BackendError
+
+T = TypeVar("T")
+
+
+class Threads:
+    """A bounded pool for the work on one index.
+
+    A cancelled caller returns at once. Its work is dropped if it has not started, and otherwise
+    keeps its thread until it ends, so abandoned searches cannot pile up.
+    """
+
+    def __init__(self, count: int, path: Path, failure: str) -> None:
+        self._pool = ThreadPoolExecutor(count, thread_name_prefix="search-broker-local")
+        self._path = path
+        self._failure = failure
+
+    async def run(self, work: Callable[..., T], *arguments: object) -> T:
+        try:
+            return await asyncio.get_running_loop().run_in_executor(self._pool, work, *arguments)
+        except (OSError, ValueError) as error:  # tantivy raises ValueError for everything.
+            raise BackendError(self._failure, detail=f"{self._path}: {error}") from error
+
+    def close(self) -> None:
+        self._pool.shutdown(wait=False)

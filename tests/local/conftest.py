@@ -1,0 +1,21 @@
+from contextlib import aclosing
+
+import pytest
+
+from tests.local.indexes import ADAPTERS, backend
+
+
+@pytest.fixture(params=ADAPTERS)
+def kind(request):
+    return request.param
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "index"
+
+
+@pytest.fixture
+async def adapter(kind, path):
+    async with aclosing(backend(kind, path)) as adapter:
+        yield adapter
