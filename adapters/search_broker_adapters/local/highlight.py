@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from itertools import islice
 
-from search_broker.model.contracts import MATCH_END, MATCH_START
+from search_broker.plugin import MATCH_END, MATCH_START
 from search_broker_adapters.local.analysis import UNSPACED, analyzers, prepared
 
 _MAX_FRAGMENTS = 3

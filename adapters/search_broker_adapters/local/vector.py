@@ -123,7 +123,7 @@ def _unit(vector: Vector | None, dimensions: int | None, owner: str) -> Floats:
         problem = "is all zeros or not finite, so it has no direction"
     else:
         values = values / largest  # Or its squares might overflow.
-        return (values / np.sqrt(values @ values)).astype(_FLOAT)
+        return np.asarray(values / np.sqrt(values @ values), _FLOAT)
     raise BackendError(f"the vector of {owner} {problem}", Fault.REJECTED)
 
 
