@@ -27,7 +27,12 @@ class Template:
             return lambda values: values[name]
         if isinstance(node, Mapping):
             members = {key: self._compile(value) for key, value in node.items()}
-            return lambda values: {key: render(values) for key, render in members.items()}
+            # A placeholder with no value, such as {filter} on a plain search, takes its key along.
+            return lambda values: {
+                key: value
+                for key, render in members.items()
+                if (value := render(values)) is not None or node[key] is None
+            }
         if isinstance(node, list | tuple):
             items = [self._compile(item) for item in node]
             return lambda values: [render(values) for render in items]

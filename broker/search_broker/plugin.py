@@ -1,6 +1,8 @@
 """Everything that the author of an adapter or embedder imports."""
 
 from search_broker.model.contracts import (
+    MATCH_END,
+    MATCH_START,
     Adapter,
     BackendQuery,
     Candidate,
@@ -9,7 +11,8 @@ from search_broker.model.contracts import (
     Vector,
     require_same_model,
 )
-from search_broker.model.errors import BackendError, ConfigError, Fault
+from search_broker.model.errors import BackendError, ConfigError, Fault, Unenforceable
+from search_broker.model.naming import Naming
 from search_broker.model.writing import RESERVED, Plan, Record, Writer
 from search_broker.settings.schema import (
     BackendSettings,
@@ -20,6 +23,8 @@ from search_broker.settings.schema import (
 from search_broker.settings.values import ConfigPath, Duration
 
 __all__ = [
+    "MATCH_END",
+    "MATCH_START",
     "RESERVED",
     "Adapter",
     "BackendError",
@@ -33,10 +38,12 @@ __all__ = [
     "Embedder",
     "EmbedderSettings",
     "Fault",
+    "Naming",
     "Plan",
     "Record",
     "RemoteSettings",
     "Section",
+    "Unenforceable",
     "Vector",
     "Writer",
     "require_same_model",

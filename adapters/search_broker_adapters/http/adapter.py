@@ -4,7 +4,9 @@ from typing import Any
 
 import msgspec
 
-from search_broker.plugin import Adapter, BackendQuery, CandidateList
+from search_broker.model.filter_syntax import restricted, to_syntax
+from search_broker.model.filters import Filter, Value, instant
+from search_broker.plugin import Adapter, BackendQuery, CandidateList, Unenforceable
 from search_broker_adapters.http.reply import ReplyReader
 from search_broker_adapters.http.settings import HttpSettings
 from search_broker_adapters.transport import Transport, decode
@@ -16,24 +18,51 @@ class HttpAdapter(Adapter):
     Settings = HttpSettings
 
     def __init__(self, settings: HttpSettings) -> None:
-        self._method = settings.method
+        self._settings = settings
+        stored = settings.naming().stored
+        self._scope_headers = {stored(f): header for f, header in settings.scope_headers.items()}
         self._request = settings.request()
         self._reader = ReplyReader(settings.reply)
         self._http = Transport(settings)
         self.needs_vector = "vector" in self._request.placeholders
+        self.enforces_filters = settings.filters or bool(settings.scope_headers)
         self.scores_are_distances = settings.reply.scores_are_distances
 
     async def search(self, query: BackendQuery) -> CandidateList:
+        headers, filter = self._restrictions(query)
         values = {"query": query.text, "limit": query.limit, "vector": query.vector}
-        params, body = self._request.render(values)
+        params, body = self._request.render({**values, "filter": filter and to_syntax(filter)})
         url = self._http.url.extend_query(_parameters(params)) if params else self._http.url
         content = None if body is None else msgspec.json.encode(body)
-        return self._reader.read(
-            decode(await self._http.send(self._method, url, content), _ANY_JSON)
-        )
+        reply = await self._http.send(self._settings.method, url, content, headers)
+        return self._reader.read(decode(reply, _ANY_JSON))
+
+    def _restrictions(self, query: BackendQuery) -> tuple[dict[str, str], Filter | None]:
+        """The part of the scope that travels in headers, and the rest as a filter."""
+        headers, rest = {}, {}
+        for field, values in query.scope.items():
+            if header := self._scope_headers.get(field):
+                headers[header] = _header_value(field, values)
+            else:
+                rest[field] = values
+        filter = restricted(query.callers_filter, rest)
+        if filter and not self._settings.filters:
+            raise Unenforceable("its settings do not say `filters: true`")
+        if any(isinstance(v, str) and instant(v) for values in rest.values() for v in values):
+            raise Unenforceable("as a filter, a date in the scope would mean a whole day")
+        return headers, filter
 
     async def aclose(self) -> None:
         await self._http.aclose()
+
+
+def _header_value(field: str, values: tuple[Value, ...]) -> str:
+    if len(values) == 1 and type(values[0]) in (str, int):
+        text = str(values[0])
+        # Servers strip spaces, and would then read another tenant's name.
+        if text.isprintable() and text == text.strip():
+            return text
+    raise Unenforceable(f"the scope's {field!r} is not one value that a header can carry")
 
 
 def _parameters(params: dict[str, Any]) -> list[tuple[str, str]]:

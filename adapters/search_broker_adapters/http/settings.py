@@ -6,9 +6,10 @@ import jmespath
 from pydantic import Field, field_validator, model_validator
 
 from search_broker.plugin import BackendSettings, RemoteSettings, Section
+from search_broker.settings.schema import HeaderName
 from search_broker_adapters.templates import Template
 
-PLACEHOLDERS = ("query", "limit", "vector")
+PLACEHOLDERS = ("query", "limit", "vector", "filter")
 
 
 class ReplySettings(Section):
@@ -48,10 +49,15 @@ class HttpSettings(RemoteSettings, BackendSettings):
     method: Literal["GET", "POST"] = "POST"
     """The HTTP method."""
     params: dict[str, Any] | None = None
-    """A template for the URL's parameters, with the placeholders `{query}`, `{limit}` and
-    `{vector}`. A list repeats the parameter."""
+    """A template for the URL's parameters, with the placeholders `{query}`, `{limit}`,
+    `{vector}` and `{filter}`. A list repeats the parameter."""
     body: dict[str, Any] | None = None
     """A template for the JSON body, with the same placeholders."""
+    filters: bool = False
+    """The service enforces the broker's filter syntax. It is then sent `filter`, scope included,
+    or a template must use `{filter}`. Otherwise a filtered or scoped search skips it."""
+    scope_headers: dict[str, HeaderName] = Field(default_factory=dict)
+    """Send each of these scope fields in a header, as another broker's sidecar expects."""
     reply: ReplySettings = Field(default_factory=ReplySettings)
     """Where things are in the reply."""
 
@@ -70,8 +76,11 @@ class HttpSettings(RemoteSettings, BackendSettings):
     def _sends_the_query(self) -> Self:
         if self.method == "GET" and self.body is not None:
             raise ValueError("a GET has no body: use params, or method POST")
-        if not self.request().placeholders & {"query", "vector"}:
+        used = self.request().placeholders
+        if not used & {"query", "vector"}:
             raise ValueError("params or body must use {query} or {vector}")
+        if self.filters != ("filter" in used):
+            raise ValueError("`filters: true` and the placeholder {filter} go together")
         return self
 
     def request(self) -> Template:
@@ -80,6 +89,8 @@ class HttpSettings(RemoteSettings, BackendSettings):
         default = {"query": "{query}", "limit": "{limit}"}
         if self.embedder:
             default["vector"] = "{vector}"
+        if self.filters:
+            default["filter"] = "{filter}"
         if self.method == "GET":
             params = default if params is None else params
         elif body is None and not Template(params, PLACEHOLDERS).placeholders:

@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -21,6 +21,13 @@ def parse_names(options: list[str] | None) -> list[str] | None:
     if not options:
         return None
     return [name.strip() for option in options for name in option.split(",") if name.strip()]
+
+
+def parse_json(text: str | None, option: str) -> Any:
+    try:
+        return None if text is None else json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise typer.BadParameter(f"is not JSON: {error}", param_hint=option) from None
 
 
 def parse_timeout(text: str | None) -> float | None:

@@ -7,6 +7,7 @@ import typer
 from search_broker.cli.options import (
     AsJson,
     ConfigFile,
+    parse_json,
     parse_names,
     parse_timeout,
     parse_vector,
@@ -23,6 +24,21 @@ def search(
     config: ConfigFile,
     as_json: AsJson = False,
     limit: Annotated[int, typer.Option("--limit", "-n", metavar="N", help="How many hits.")] = 10,
+    filter: Annotated[
+        str | None, typer.Option(metavar="JSON", help='Such as \'{"year": {"$gte": 2020}}\'.')
+    ] = None,
+    scope: Annotated[
+        str | None, typer.Option(metavar="JSON", help='Such as \'{"tenant": "acme"}\'.')
+    ] = None,
+    group_by: Annotated[
+        str | None, typer.Option(metavar="FIELD", help="One hit for each value of this field.")
+    ] = None,
+    cursor: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="The next_cursor that --json printed.")
+    ] = None,
+    highlight: Annotated[
+        bool | None, typer.Option("--highlight/--no-highlight", help="Add fragments to --json.")
+    ] = None,
     fields: Annotated[
         list[str] | None, typer.Option(metavar="A,B", help="Fetch and show only these fields.")
     ] = None,
@@ -58,6 +74,11 @@ def search(
             return await broker.search(
                 " ".join(query),
                 limit=limit,
+                filter=parse_json(filter, "--filter"),
+                scope=parse_json(scope, "--scope"),
+                group_by=group_by,
+                cursor=cursor,
+                highlight=highlight,
                 fields=field_names,
                 timeout=seconds,
                 backends=parse_names(backend),

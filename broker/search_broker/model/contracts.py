@@ -4,15 +4,18 @@ A plug-in translates and nothing else. Deadlines, reports, identity and fusion a
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 from msgspec import Struct
 
 from search_broker.model.errors import BackendError, Fault
-from search_broker.model.filters import Filter
+from search_broker.model.filters import Filter, Value
 
 Vector = Sequence[float]
+
+# From Unicode's private use area, so that no markup has to be told from a document's own.
+MATCH_START, MATCH_END = "\ue000", "\ue001"
 
 
 class BackendQuery(Struct, frozen=True, kw_only=True):
@@ -27,6 +30,12 @@ class BackendQuery(Struct, frozen=True, kw_only=True):
     """The model that made `vector`, unless the caller brought it."""
     filter: Filter | None = None
     """The caller's filter and the scope together. It must apply before ranking."""
+    scope: Mapping[str, tuple[Value, ...]] = {}
+    """The trusted part of `filter`, for a service that takes it separately."""
+    callers_filter: Filter | None = None
+    """The rest of `filter`, for such a service."""
+    highlight: bool = False
+    """Whether the caller wants `Candidate.highlights`."""
     fields: tuple[str, ...] | None = None
     """The dotted paths worth loading, or None for all. The broker trims any surplus."""
     omit: tuple[str, ...] = ()
@@ -42,6 +51,8 @@ class Candidate(Struct, gc=False):
     score: float | None = None
     fields: Any = None
     """A mapping, a JSON object still undecoded as `msgspec.Raw`, or None."""
+    highlights: Mapping[str, Sequence[str]] | None = None
+    """Fragments by field, as plain text with each match between MATCH_START and MATCH_END."""
 
 
 class CandidateList(Struct, frozen=True):
@@ -73,7 +84,8 @@ class Adapter(Plugin, ABC):
 
     needs_vector: bool = False
     enforces_filters: bool = False
-    """Unless this is true, the backend is skipped by any search with a filter or a scope."""
+    """Unless this is true, the backend is skipped by any search with a filter or a scope.
+    If it is true, `search` must raise `Unenforceable` for a filter that it cannot apply exactly."""
     scores_are_distances: bool = False
     """True if a lower score is a better one, which makes `min_score` a ceiling."""
     applies_min_score: bool = False

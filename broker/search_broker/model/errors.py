@@ -6,6 +6,7 @@ BrokerError
 ├── Overloaded     too many searches at once
 ├── SearchFailed   no backend answered, or a required one did not
 └── BackendError   raised by plug-ins; a caller sees it only as a report in the response
+    └── Unenforceable
 """
 
 from collections.abc import Mapping
@@ -71,3 +72,10 @@ class BackendError(BrokerError):
         self.fault = fault
         self.detail = detail
         self.retry_after = retry_after
+
+
+class Unenforceable(BackendError):
+    """A backend cannot apply this filter exactly, so it is skipped."""
+
+    def __init__(self, why: str) -> None:
+        super().__init__(f"cannot enforce the filter: {why}", Fault.REJECTED)

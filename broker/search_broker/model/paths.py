@@ -3,8 +3,14 @@
 `a.b` is the key `b` inside `a`, or a key spelt `a.b`: engines accept both as the same field.
 """
 
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any
+
+MAX_PATH_LENGTH = 512
+
+_SEGMENT = r'[^.*"\x00-\x1f\ud800-\udfff]+'
+_PATH = re.compile(rf"{_SEGMENT}(\.{_SEGMENT}){{0,31}}")
 
 
 def value_at(document: Any, path: str) -> Any:
@@ -45,3 +51,26 @@ def pick(document: Mapping[str, Any], paths: Iterable[str]) -> dict[str, Any]:
 def covers(outer: str, path: str) -> bool:
     """Whether `path` is `outer` or lies inside it."""
     return path == outer or path.startswith(outer + ".")
+
+
+def pop_at(document: dict[str, Any], path: str) -> None:
+    """Remove the value at a path, and any object that this leaves empty."""
+    document.pop(path, None)
+    head, _, rest = path.partition(".")
+    if rest and isinstance(inner := document.get(head), dict) and inner:
+        pop_at(inner, rest)
+        if not inner:
+            del document[head]
+
+
+def put_at(document: dict[str, Any], path: str, value: Any) -> None:
+    head, _, rest = path.partition(".")
+    if rest and isinstance(inner := document.setdefault(head, {}), dict):
+        put_at(inner, rest, value)
+    else:
+        document[path] = value
+
+
+def is_path(name: object) -> bool:
+    """Whether this can name a field. Engines read `*` as a pattern and `"` as a quote."""
+    return isinstance(name, str) and len(name) <= MAX_PATH_LENGTH and bool(_PATH.fullmatch(name))

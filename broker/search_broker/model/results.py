@@ -7,7 +7,7 @@ from msgspec import Struct
 Status = Literal["ok", "partial", "timeout", "error", "skipped"]
 
 
-class Source(Struct, gc=False):
+class Source(Struct, omit_defaults=True, gc=False):
     """One backend's vote for a hit."""
 
     rank: int
@@ -16,15 +16,19 @@ class Source(Struct, gc=False):
     """The backend's own score, unchanged."""
     contribution: float
     """This backend's share of the hit's fused score."""
+    chunk: str | None = None
+    """Under `group_by`, the backend's own id for its best chunk of the document."""
 
 
-class Hit(Struct):
+class Hit(Struct, omit_defaults=True):
     """One document in the fused ranking."""
 
     id: str
     score: float
     fields: dict[str, Any]
     sources: dict[str, Source]
+    highlights: dict[str, list[str]] = {}
+    """If asked for, fragments by field: escaped HTML, with each match in `<mark>`."""
 
 
 class Report(Struct, omit_defaults=True, kw_only=True, gc=False):

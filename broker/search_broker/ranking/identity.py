@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from itertools import count
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -21,9 +20,9 @@ def keys_of(ids: Iterable[object]) -> list[str]:
     ]
 
 
-def positions_of(keys: Iterable[str]) -> dict[str, int]:
+def positions_of(keys: Iterable[str], most: int) -> dict[str, int]:
     """Each key's place in its list, from 0. A repeat counts once, and later places close up."""
-    return dict(zip(dict.fromkeys(keys), count()))
+    return dict(zip(dict.fromkeys(keys), range(most), strict=False))
 
 
 def first_of_each(keys: Sequence[str], items: Sequence[T]) -> dict[str, T]:

@@ -13,7 +13,9 @@ import anyio
 
 from search_broker.model.contracts import Plugin, Vector
 from search_broker.model.errors import BackendError, BrokerError, SearchFailed
+from search_broker.model.filter_syntax import parse_filter
 from search_broker.model.results import Report, SearchResponse
+from search_broker.ranking.paging import Cursor, read_cursor
 from search_broker.resilience.outcome import contained
 from search_broker.search import request as checked
 from search_broker.search.backend import Answer, Backend
@@ -90,7 +92,7 @@ class Broker:
             for name, backend in self._backends.items()
             if backend.adapter.needs_vector
         }
-        self._overlap = OverlapWatch(self._backends)
+        self._overlap = OverlapWatch({n: s.id_prefix for n, s in settings.backends.items()})
         self._loop: asyncio.AbstractEventLoop | None = None
         self._preparing = anyio.Lock()
         self._is_prepared = self._is_closed = False
@@ -100,8 +102,13 @@ class Broker:
         query: str,
         *,
         limit: int = 10,
+        filter: Mapping[str, Any] | None = None,
+        scope: Mapping[str, Any] | None = None,
         vector: Vector | Mapping[str, Vector] | None = None,
         fields: Collection[str] | None = None,
+        group_by: str | None = None,
+        highlight: bool | None = None,
+        cursor: str | None = None,
         timeout: float | timedelta | None = None,
         backends: Collection[str] | None = None,
         weights: Mapping[str, float] | None = None,
@@ -111,8 +118,13 @@ class Broker:
         Args:
             query: The user's text. It is never read as query syntax.
             limit: The most hits to return.
+            filter: Which documents may match, such as `{"year": {"$gte": 2020}}`.
+            scope: A trusted restriction that no filter can widen, such as `{"tenant": "acme"}`.
             vector: The query's vector, in place of an embedder's; or one for each backend.
             fields: The fields to return, as dotted paths. By default, all but vectors.
+            group_by: Collapse chunks that share this field. `""` turns a configured one off.
+            highlight: Whether hits carry fragments with the matches marked.
+            cursor: The `next_cursor` of the previous page.
             timeout: The deadline in seconds, in place of the configured one.
             backends: The names of the backends to ask. By default, all.
             weights: Weights by backend name, in place of the configured ones.
@@ -121,7 +133,9 @@ class Broker:
             InvalidQuery: An argument cannot be used.
             SearchFailed: No backend answered, or a required one did not.
         """
+        settings = self.settings
         limit = checked.limit(limit)
+        group_by = settings.group_by if group_by is None else group_by
         request = Request(
             text=checked.query_text(query),
             limit=limit,
@@ -130,7 +144,18 @@ class Broker:
             timeout=self.settings.timeout if timeout is None else checked.timeout(timeout),
             weights=checked.weights(self._weights, backends, weights),
             vectors={} if vector is None else checked.vectors(vector, self._vector_backends),
+            filter=None if filter is None else parse_filter(filter),
+            scope=checked.scope(scope, settings.scope.required),
+            group_by=None if group_by in (None, "") else checked.field(group_by, "group_by"),
+            highlight=settings.highlight
+            if highlight is None
+            else checked.switch(highlight, "highlight"),
         )
+        if cursor is None:
+            place = Cursor(request.identity(), request.depth)
+        else:
+            place = read_cursor(cursor, request.identity(), request.depth, checked.MAX_LIMIT)
+            request.depth = place.depth
         self._require_usable()
         if not self._is_prepared:
             await self._prepare()
@@ -146,12 +171,14 @@ class Broker:
 
         self._overlap.observe(answers)
         fused = Fused(answers, request.weights, self.settings.fusion.k)
-        hits = [fused.hit(key, request.fields) for key in fused.order[: request.limit]]
+        is_whole = not any(answer.may_recover for answer in answers)
+        page, next_cursor = place.turn(fused.order, request.limit, is_whole)
+        hits = [fused.hit(key, request) for key in page]
 
         degraded = any(answer.report.status != "ok" for answer in answers)
         took_ms = milliseconds(now() - started)
         log_search("degraded" if degraded else "ok", reports, len(hits), took_ms, logged_query)
-        return SearchResponse(hits, degraded, reports, None, took_ms)
+        return SearchResponse(hits, degraded, reports, next_cursor, took_ms)
 
     async def aclose(self) -> None:
         """Close every connection. Closing twice is harmless."""

@@ -3,15 +3,21 @@
 Fields usually arrive as undecoded JSON, and only the hits that are returned get decoded.
 """
 
+from __future__ import annotations
+
 import re
 from collections.abc import Callable, Sequence
-from typing import Any
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
 from search_broker.model.contracts import Candidate
 from search_broker.model.paths import covers, pick, value_at
 from search_broker.model.writing import RESERVED
+
+if TYPE_CHECKING:
+    from search_broker.settings.schema import BackendSettings
 
 # What LangChain, LlamaIndex and Haystack call their vectors. Other names are learnt on sight.
 _USUAL_VECTORS = ("embedding", "vector_field")
@@ -23,34 +29,51 @@ _SHORTEST_UNNAMED_VECTOR = 32
 class Documents:
     """Knows which stored fields a search needs, and turns them into a hit's `fields`."""
 
-    def __init__(self, id_field: str | None) -> None:
-        self._id_field = id_field
-        self.vector_paths: tuple[str, ...] = _USUAL_VECTORS
+    def __init__(self, settings: BackendSettings) -> None:
+        self.naming = naming = settings.naming()
+        id_name = settings.id_field or settings.id_hash
+        self.id_path = naming.stored(id_name) if id_name else naming.id_path
+        self._id_names = ("id", "_id", naming.public(naming.stored(settings.id_field or "id")))
+        self._renames = bool(naming.field_map or naming.metadata or naming.hidden)
+        self._vector_paths: tuple[str, ...] = _USUAL_VECTORS
 
-    def paths_to_load(self, wanted: tuple[str, ...] | None) -> tuple[str, ...] | None:
-        if wanted is None or self._id_field is None or self._id_field in wanted:
-            return wanted
-        return (*wanted, self._id_field)
-
-    def paths_to_omit(self, wanted: tuple[str, ...] | None) -> tuple[str, ...]:
+    def paths_to_load(
+        self, wanted: tuple[str, ...] | None, group_by: str | None
+    ) -> tuple[str, ...] | None:
         if wanted is None:
-            return self.vector_paths
-        return tuple(path for path in self.vector_paths if path not in wanted)
+            return None
+        paths = [self.naming.stored(name) for name in (*wanted, group_by) if name]
+        if self.id_path:
+            paths.append(self.id_path)
+        packed = self.naming.packed or ""
+        return tuple(dict.fromkeys(packed if self.naming.is_packed(p) else p for p in paths))
+
+    def paths_to_omit(self, loaded: tuple[str, ...] | None) -> tuple[str, ...]:
+        if loaded is None:
+            return self._vector_paths
+        return tuple(path for path in self._vector_paths if path not in loaded)
+
+    def read(self, candidates: Sequence[Candidate], path: str) -> list[Any]:
+        """One stored field of each candidate."""
+        packed = self.naming.packed
+        if not packed or not covers(packed, path):
+            return _field_reader(path)(candidates)
+        texts = _field_reader(packed)(candidates)
+        unpacked = [Candidate(0, None, msgspec.Raw(text or b"")) for text in texts]
+        return _field_reader(path[len(packed) + 1 :])(unpacked)
 
     def fields(self, stored: Any, wanted: tuple[str, ...] | None) -> dict[str, Any]:
         """A fresh dict, which the caller may change without harm to a cache or a plug-in."""
         document = _decode(stored)
         document.pop(RESERVED, None)
-        if wanted is not None:
-            document = pick(document, wanted)
-        self._drop_vectors(document, "", wanted or ())
-        return document
+        self._drop_vectors(document, "", tuple(map(self.naming.stored, wanted)) if wanted else ())
+        if self._renames:
+            document = self.naming.rename(document)
+        return document if wanted is None else pick(document, wanted)
 
     def has_content(self, fields: dict[str, Any]) -> bool:
         """Whether the fields hold anything besides the id."""
-        if len(fields) != 1:
-            return bool(fields)
-        return fields != pick(fields, (self._id_field,) if self._id_field else ("id", "_id"))
+        return len(fields) > 1 or fields != pick(fields, self._id_names)
 
     def _drop_vectors(self, document: dict[str, Any], prefix: str, wanted: tuple[str, ...]) -> None:
         for key, value in list(document.items()):
@@ -66,9 +89,9 @@ class Documents:
                             self._drop_vectors(item, path + ".", wanted)
 
     def _remember_vector(self, path: str) -> None:
-        known = self.vector_paths
+        known = self._vector_paths
         if len(known) < _MAX_VECTOR_PATHS and not any(covers(outer, path) for outer in known):
-            self.vector_paths = (*known, path)
+            self._vector_paths = (*known, path)
 
 
 def _is_vector(path: str, values: list[Any]) -> bool:
@@ -95,7 +118,8 @@ def _plain(value: Any) -> Any:
     return dict(value) if hasattr(value, "keys") else str(value)
 
 
-def field_reader(path: str) -> Callable[[Sequence[Candidate]], list[Any]]:
+@lru_cache(maxsize=64)
+def _field_reader(path: str) -> Callable[[Sequence[Candidate]], list[Any]]:
     """A function that reads one field of each candidate, skipping over the others."""
     outer = {f"outer{dot}": path[:dot] for dot, char in enumerate(path) if char == "."}
     keys = {"whole": path, **outer}

@@ -5,9 +5,14 @@ from typing import Any
 
 import msgspec
 
+from search_broker.model.contracts import Candidate
 from search_broker.model.results import Hit, Source
 from search_broker.ranking.fusion import UNIT, fuse, rank_shares
 from search_broker.search.backend import Answer
+from search_broker.search.highlights import as_html
+from search_broker.search.request import Request
+
+Holders = Sequence[tuple[Answer, Candidate]]
 
 
 class Fused:
@@ -23,23 +28,47 @@ class Fused:
             [(ranked.positions, shares) for _, ranked, shares in self._lists]
         )
 
-    def hit(self, key: str, wanted: tuple[str, ...] | None) -> Hit:
+    def hit(self, key: str, request: Request) -> Hit:
         hit = Hit("", self._scores[key], {}, {})
-        has_content = False
+        holders = []
         for answer, ranked, shares in self._lists:
             if (position := ranked.positions.get(key)) is None:
                 continue
             candidate = ranked.candidates[position]
             if not hit.sources:
                 hit.id = str(ranked.ids[position])
-            source = Source(position + 1, candidate.score, shares[position] * UNIT)
+            chunk = str(candidate.id) if request.group_by else None
+            source = Source(position + 1, candidate.score, shares[position] * UNIT, chunk)
             hit.sources[answer.backend.name] = source
-            if not has_content:
-                fields = _fields(answer, candidate.fields, wanted)
-                has_content = answer.backend.documents.has_content(fields)
-                if has_content or not hit.fields:
-                    hit.fields = fields
+            holders.append((answer, candidate))
+        if request.group_by:
+            # Each backend may have found another chunk. The best is the one that counts most.
+            holders.sort(key=lambda holder: -hit.sources[holder[0].backend.name].contribution)
+        hit.fields = _first_content(holders, request.fields)
+        if request.highlight:
+            hit.highlights = _first_highlights(holders)
         return hit
+
+
+def _first_content(holders: Holders, wanted: tuple[str, ...] | None) -> dict[str, Any]:
+    id_alone: dict[str, Any] = {}
+    for answer, candidate in holders:
+        fields = _fields(answer, candidate.fields, wanted)
+        if answer.backend.documents.has_content(fields):
+            return fields
+        id_alone = id_alone or fields
+    return id_alone
+
+
+def _first_highlights(holders: Holders) -> dict[str, list[str]]:
+    for answer, candidate in holders:
+        if candidate.highlights:
+            public = answer.backend.documents.naming.public
+            return {
+                public(path): [as_html(fragment) for fragment in fragments]
+                for path, fragments in candidate.highlights.items()
+            }
+    return {}
 
 
 def _fields(answer: Answer, stored: Any, wanted: tuple[str, ...] | None) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 Fusion then merely interleaves their lists, and nothing else would tell anyone.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import combinations
 
 from search_broker.search.backend import Answer
@@ -14,8 +14,9 @@ _SEARCHES_BEFORE_WARNING = 20
 
 
 class OverlapWatch:
-    def __init__(self, names: Iterable[str]) -> None:
-        self._misses = dict.fromkeys(combinations(names, 2), 0)
+    def __init__(self, id_prefixes: Mapping[str, str]) -> None:
+        pairs = combinations(id_prefixes, 2)
+        self._misses = {(a, b): 0 for a, b in pairs if id_prefixes[a] == id_prefixes[b]}
 
     def observe(self, answers: Sequence[Answer]) -> None:
         if not self._misses:
@@ -36,5 +37,6 @@ class OverlapWatch:
                     "backends share no ids",
                     backends=[first, second],
                     searches=_SEARCHES_BEFORE_WARNING,
-                    advice="if they hold the same documents, set id_field to where the id is",
+                    advice="if they hold the same documents, set id_field to where the id is; "
+                    "if not, give each an id_prefix",
                 )

@@ -1,6 +1,7 @@
 """Checking the caller's arguments. Each function returns a clean value or raises InvalidQuery."""
 
 import math
+from array import array
 from collections.abc import Collection, Mapping
 from datetime import timedelta
 from difflib import get_close_matches
@@ -11,12 +12,14 @@ import msgspec
 
 from search_broker.model.contracts import Vector
 from search_broker.model.errors import InvalidQuery
+from search_broker.model.filter_syntax import Scope, parse_scope
+from search_broker.model.filters import Filter
+from search_broker.model.paths import MAX_PATH_LENGTH, is_path
 from search_broker.ranking.fusion import check_weights
 
 MAX_QUERY_LENGTH = 1_000_000
 MAX_LIMIT = 10_000
 MAX_FIELDS = 256
-MAX_NAME_LENGTH = 512
 MAX_DIMENSIONS = 65_536
 
 
@@ -32,6 +35,17 @@ class Request(msgspec.Struct, kw_only=True):
     """The backends to ask, in configuration order."""
     vectors: Mapping[str, Vector]
     """The caller's own vectors, by backend."""
+    filter: Filter | None
+    scope: Scope
+    group_by: str | None
+    highlight: bool
+
+    def identity(self) -> bytes:
+        """Everything that must be the same on every page of a search."""
+        vectors = [array("f", vector).tobytes() for vector in self.vectors.values()]
+        scope = sorted((field, sorted(map(repr, values))) for field, values in self.scope.items())
+        parts = (self.text, self.filter, scope, self.group_by, self.weights, vectors)
+        return msgspec.msgpack.encode(parts)
 
 
 def query_text(value: object, argument: str = "query") -> str:
@@ -65,7 +79,27 @@ def fields(value: object) -> tuple[str, ...]:
     names = _names(value, "fields")
     if len(names) > MAX_FIELDS:
         raise InvalidQuery(f"fields has more than {MAX_FIELDS} names")
-    return names
+    return tuple(field(name, "fields") for name in names)
+
+
+def field(value: object, argument: str) -> str:
+    if not is_path(value):
+        raise InvalidQuery(f"{argument}: {value!r:.40} is not a name that a field can have")
+    return str(value)
+
+
+def scope(value: object, required: Collection[str]) -> Scope:
+    given = {} if value is None else parse_scope(value)
+    for name in required:
+        if name not in given:
+            raise InvalidQuery(f"scope must include {name!r}")
+    return given
+
+
+def switch(value: object, argument: str) -> bool:
+    if not isinstance(value, bool):
+        raise InvalidQuery(f"{argument} must be true or false, not {value!r:.40}")
+    return value
 
 
 def weights(
@@ -139,17 +173,14 @@ def _number(value: object) -> float:
 def _names(value: object, argument: str) -> tuple[str, ...]:
     if isinstance(value, str | Mapping) or not isinstance(value, Collection):
         raise InvalidQuery(f"{argument} must be a list of names, not {type(value).__name__}")
-    return tuple(dict.fromkeys(name_of(item, argument) for item in value))
-
-
-def name_of(value: object, argument: str) -> str:
-    if isinstance(value, str) and 0 < len(value) <= MAX_NAME_LENGTH and value.isprintable():
-        return value
-    raise InvalidQuery(f"{argument}: {value!r:.40} is not a name")
+    for item in value:
+        if not isinstance(item, str):
+            raise InvalidQuery(f"{argument}: {item!r:.40} is not a name")
+    return tuple(dict.fromkeys(value))
 
 
 def _require_backend(name: object, known: Collection[str], argument: str) -> None:
     if name not in known:
-        close = get_close_matches(str(name)[:MAX_NAME_LENGTH], known, n=1)
+        close = get_close_matches(str(name)[:MAX_PATH_LENGTH], known, n=1)
         hint = f"did you mean {close[0]!r}?" if close else f"choose from {list(known)}"
         raise InvalidQuery(f"{argument}: {name!r:.40} is unknown; {hint}")

@@ -25,10 +25,11 @@ from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, Settings
 
 from search_broker.model.contracts import Adapter
 from search_broker.model.errors import ConfigError
+from search_broker.model.naming import Naming
 from search_broker.settings.overrides import PREFIX, WithOverrides
 from search_broker.settings.registry import plugin_class
 from search_broker.settings.spelling import suggest
-from search_broker.settings.values import Duration, ExistingPath, Size, Url
+from search_broker.settings.values import Duration, ExistingPath, FieldPath, Size, Url
 
 
 class Section(BaseModel):
@@ -152,10 +153,26 @@ class BackendSettings(Section):
     """A search fails without a `required` backend, and waits only `grace` for an `optional` one."""
     embedder: str | None = None
     """The entry of `embedders` that turns the query into a vector for this backend."""
-    id_field: str | None = None
+    id_field: FieldPath | None = None
     """The field that holds the id shared by all backends. By default, the engine's own id."""
+    id_hash: FieldPath | None = None
+    """Use a hash of this field, usually `text`, as the id: for stores that share no id."""
+    id_prefix: str = ""
+    """Put before each id, to keep unrelated corpora whose ids collide apart."""
+    field_map: dict[FieldPath, FieldPath] = Field(default_factory=dict)
+    """From the names that filters and hits use to the paths that this backend stores."""
     min_score: float | None = None
     """Drop hits whose own score is worse than this. For a distance it is a ceiling."""
+
+    def naming(self) -> Naming:
+        """How callers' field names relate to this backend's."""
+        return Naming(field_map=self.field_map)
+
+    @model_validator(mode="after")
+    def _has_one_id(self) -> Self:
+        if self.id_field and self.id_hash:
+            raise ValueError("choose one of `id_field` and `id_hash`")
+        return self
 
     @field_validator("embedder")
     @classmethod
@@ -185,6 +202,13 @@ class EmbedderSettings(Section):
     """Put before each document, such as E5's `passage: `."""
     timeout: Duration | None = None
     """How long to wait for a vector, within the overall `timeout`."""
+
+
+class ScopeSettings(Section):
+    """The trusted restriction on a search, such as its tenant."""
+
+    required: list[FieldPath] = Field(default_factory=list)
+    """A search whose `scope` lacks any of these fields is refused."""
 
 
 class FusionSettings(Section):
@@ -258,6 +282,12 @@ class BrokerSettings(Section, BaseSettings):
     """Services that turn a query into a vector, by a name of your choice."""
     backends: dict[str, Annotated[SerializeAsAny[BackendSettings], Plugin("backends")]]
     """What to search, by a name of your choice. Their order breaks ties."""
+    group_by: FieldPath | None = None
+    """Collapse chunks that share this field into one hit, before fusing."""
+    scope: ScopeSettings = Field(default_factory=ScopeSettings)
+    """The trusted restriction on a search, such as its tenant."""
+    highlight: bool = False
+    """Whether hits carry highlighted fragments, unless the search says otherwise."""
     log_queries: bool = False
     """Whether the log event of a search includes the query text."""
 

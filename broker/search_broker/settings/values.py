@@ -16,6 +16,8 @@ from urllib.parse import unquote, unquote_plus, urlsplit
 from pydantic import AfterValidator, BeforeValidator, PlainSerializer, WithJsonSchema
 from pydantic_core import CoreSchema, PydanticKnownError, core_schema
 
+from search_broker.model.paths import is_path
+
 _NUMBER = r"([0-9]+(?:\.[0-9]*)?|\.[0-9]+)"
 _DURATION = rf"^{_NUMBER} ?(ms|s|m|h)$"
 _SIZE = rf"^{_NUMBER} ?((?:[kKmMgG]i?)?[bB])$"
@@ -105,6 +107,13 @@ def _existing(path: Path) -> Path:
     return path
 
 
+def _field_path(name: str) -> str:
+    if not is_path(name):
+        raise ValueError("should be a field's name, or names joined by dots")
+    return name
+
+
+FieldPath = Annotated[str, AfterValidator(_field_path)]
 ConfigPath = Annotated[Path, BeforeValidator(_absolute)]
 ExistingPath = Annotated[ConfigPath, AfterValidator(_existing)]
 

@@ -1,0 +1,97 @@
+"""From a backend's candidates to a list of documents: cut, identify, group."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from hashlib import blake2b
+from typing import TYPE_CHECKING, Any
+
+from msgspec import Struct
+
+from search_broker.model.contracts import Adapter, Candidate
+from search_broker.model.errors import BackendError
+from search_broker.ranking.identity import first_of_each, keys_of, positions_of
+from search_broker.search.documents import Documents
+
+if TYPE_CHECKING:
+    from search_broker.settings.schema import BackendSettings
+
+_ID_TYPES = frozenset((str, int))
+
+
+class Ranked(Struct):
+    """One backend's list, with each document in it once."""
+
+    positions: dict[str, int]
+    """Where each key is in the lists below, best first."""
+    ids: Sequence[Any]
+    candidates: Sequence[Candidate]
+    flaw: str | None = None
+    """Why the list is not all that it should be."""
+
+
+class Lister:
+    def __init__(
+        self, name: str, settings: BackendSettings, adapter: Adapter, documents: Documents
+    ) -> None:
+        self._name = name
+        self._settings = settings
+        self._documents = documents
+        self._min_score = None if adapter.applies_min_score else settings.min_score
+        self._sign = -1 if adapter.scores_are_distances else 1
+
+    def good_enough(self, candidates: Sequence[Candidate]) -> Sequence[Candidate]:
+        if self._min_score is None:
+            return candidates
+        kept = []
+        for candidate in candidates:
+            if candidate.score is None:
+                raise BackendError("min_score is set, but a hit has no score")
+            if self._sign * candidate.score >= self._sign * self._min_score:
+                kept.append(candidate)
+        return kept
+
+    def ranked(self, candidates: Sequence[Candidate], group_by: str | None, depth: int) -> Ranked:
+        ids, keys, flaw = self._identify(candidates)
+        if group_by:
+            groups = self._documents.read(candidates, self._documents.naming.stored(group_by))
+            for position, (group, key) in enumerate(zip(groups, keys_of(groups), strict=True)):
+                if isinstance(group, str | int | float) and group != "":
+                    ids[position], keys[position] = group, key
+        if prefix := self._settings.id_prefix:
+            ids, keys = [f"{prefix}{id}" for id in ids], [prefix + key for key in keys]
+        positions = positions_of(keys, depth)
+        if len(positions) < len(keys):
+            first = first_of_each(keys, range(len(keys)))
+            ids = [ids[first[key]] for key in positions]
+            candidates = [candidates[first[key]] for key in positions]
+        return Ranked(positions, ids, candidates, flaw)
+
+    def _identify(self, candidates: Sequence[Candidate]) -> tuple[list[Any], list[str], str | None]:
+        path = self._documents.id_path
+        if path is None:
+            ids: list[Any] = [candidate.id for candidate in candidates]
+            return ids, keys_of(ids), None
+        ids = self._documents.read(candidates, path)
+        if self._settings.id_hash:
+            ids = [_hash_of(text) for text in ids]
+        keys = keys_of(ids)
+        if _ID_TYPES.issuperset(map(type, ids)):
+            return ids, keys, None
+        lacking = [position for position, id in enumerate(ids) if type(id) not in _ID_TYPES]
+        problem = (
+            f"nothing usable in {'id_hash' if self._settings.id_hash else 'id_field'} {path!r}"
+        )
+        if len(lacking) == len(ids):
+            raise BackendError(f"its hits have {problem}")
+        for position in lacking:
+            ids[position] = candidates[position].id
+            # The engine's own id may equal some other document's shared id: never merge on it.
+            keys[position] = f"\0{self._name}\0{ids[position]}"
+        return ids, keys, f"{len(lacking)} of {len(ids)} hits have {problem}"
+
+
+def _hash_of(text: Any) -> str | None:
+    if not isinstance(text, str) or not (text := text.strip()):
+        return None
+    return blake2b(text.encode(), digest_size=16).hexdigest()
