@@ -5,7 +5,7 @@ import pytest
 from search_broker.indexing import targets
 from search_broker.indexing.run import IndexOptions, index_files
 from search_broker.settings.load import load_dict
-from search_broker.settings.schema import EmbedderSettings
+from search_broker.settings.services import EmbedderSettings
 from tests.indexing.recording import Hashing, Store
 
 

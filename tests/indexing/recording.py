@@ -7,7 +7,7 @@ import numpy as np
 
 from search_broker.model.contracts import Embedder
 from search_broker.model.writing import Writer
-from search_broker.settings.schema import EmbedderSettings
+from search_broker.settings.services import EmbedderSettings
 from tests.fakes import Fake
 
 

@@ -54,3 +54,10 @@ async def test_what_is_not_input_is_named_unless_hidden_or_excluded(index, store
     assert list(store.records) == ["1"]
     for name in ("queries.jsonl", "qrels", "package.json", "paper.pdf"):
         assert name in " ".join(summary.notes)
+
+
+@pytest.mark.parametrize("name", ["long.md", "long.txt"])
+async def test_a_long_file_keeps_every_word_once(index, store, name):
+    words = [f"wört\U00010400{n}" for n in range(5000)]
+    await index({name: " ".join(words)}, chunk_size=50)
+    assert " ".join(fields["text"] for fields in store.fields.values()).split() == words

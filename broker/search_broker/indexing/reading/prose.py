@@ -14,6 +14,7 @@ from search_broker.indexing.reading.text import read_whole
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)\n(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.DOTALL)
 _HEAD = 16 << 10
 """How far into a file its title may be."""
+_CHUNKS_IN_WINDOW = 64
 _MARKDOWN = MarkdownIt()
 
 
@@ -22,9 +23,23 @@ def title_and_chunks(source: Source, size: int) -> tuple[str, list[str]]:
     if "\0" in text:
         raise Unreadable("is not UTF-8 text: save it as UTF-8")
     if source.format == "text":
-        return source.path.stem, TextSplitter(size).chunks(text)
+        return source.path.stem, _chunks(TextSplitter(size), text, size)
     title, body = _without_front_matter(text)
-    return title or _first_heading(body) or source.path.stem, MarkdownSplitter(size).chunks(body)
+    title = title or _first_heading(body) or source.path.stem
+    return title, _chunks(MarkdownSplitter(size), body, size)
+
+
+def _chunks(splitter: MarkdownSplitter | TextSplitter, text: str, size: int) -> list[str]:
+    """The splitter's time grows with the square of its input, so it sees a window at a time."""
+    chunks: list[str] = []
+    start, window = 0, _CHUNKS_IN_WINDOW * size
+    while start < len(text):
+        found = splitter.chunk_indices(text[start : start + window])
+        # The window's edge may have cut the last chunk short, so the next window starts with it.
+        is_cut = start + window < len(text) and found and found[-1][0] > 0
+        start += found.pop()[0] if is_cut else window
+        chunks += [chunk for _, chunk in found]
+    return chunks
 
 
 def _without_front_matter(text: str) -> tuple[str, str]:
