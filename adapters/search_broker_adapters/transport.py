@@ -30,6 +30,7 @@ _FAULTS = {
     413: Fault.REJECTED,
     414: Fault.REJECTED,
     422: Fault.REJECTED,
+    431: Fault.REJECTED,
     429: Fault.THROTTLED,
     502: Fault.UNAVAILABLE,
     503: Fault.UNAVAILABLE,

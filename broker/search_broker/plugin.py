@@ -14,12 +14,8 @@ from search_broker.model.contracts import (
 from search_broker.model.errors import BackendError, ConfigError, Fault, Unenforceable
 from search_broker.model.naming import Naming
 from search_broker.model.writing import RESERVED, Plan, Record, Writer
-from search_broker.settings.schema import (
-    BackendSettings,
-    EmbedderSettings,
-    RemoteSettings,
-    Section,
-)
+from search_broker.settings.section import Section
+from search_broker.settings.services import BackendSettings, EmbedderSettings, RemoteSettings
 from search_broker.settings.values import ConfigPath, Duration
 
 __all__ = [

@@ -3,7 +3,8 @@ from datetime import timedelta
 import pytest
 
 from search_broker.settings.load import load_dict, load_file
-from search_broker.settings.values import Url, format_duration, parse_duration, parse_size
+from search_broker.settings.url import Url
+from search_broker.settings.values import format_duration, parse_duration, parse_size
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import jmespath
 from pydantic import Field, field_validator, model_validator
 
 from search_broker.plugin import BackendSettings, RemoteSettings, Section
-from search_broker.settings.schema import HeaderName
+from search_broker.settings.services import HeaderName
 from search_broker_adapters.templates import Template
 
 PLACEHOLDERS = ("query", "limit", "vector", "filter")

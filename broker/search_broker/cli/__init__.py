@@ -7,7 +7,9 @@ from typing import Annotated
 
 import typer
 
+from search_broker.cli.demo import demo
 from search_broker.cli.exits import plain_exits
+from search_broker.cli.index import index
 from search_broker.cli.search import search
 
 app = typer.Typer(
@@ -17,7 +19,9 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,  # They can print local variables, and so secrets.
 )
+app.command()(demo)
 app.command()(search)
+app.command()(index)
 
 
 def _print_version(asked: bool) -> None:

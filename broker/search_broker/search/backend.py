@@ -1,31 +1,38 @@
-"""One configured backend: from a request to a list that is ready to fuse."""
+"""One configured backend: can it enforce the filter? → cache → embed → guard → adapter."""
 
 from __future__ import annotations
 
+import math
+from functools import partial
 from typing import TYPE_CHECKING
 
 import anyio
 from msgspec import Struct
 from msgspec.structs import replace
 
-from search_broker.model.contracts import Adapter, BackendQuery, Vector
+from search_broker.model.clock import milliseconds, now, spoken
+from search_broker.model.contracts import Adapter, BackendQuery, CandidateList
 from search_broker.model.errors import BackendError, ConfigError, Unenforceable
-from search_broker.model.filter_syntax import restricted
-from search_broker.model.filters import Value, renamed
 from search_broker.model.results import Report, Status
-from search_broker.resilience.outcome import contained
-from search_broker.search.clock import milliseconds, now, spoken
+from search_broker.resilience.cache import Cache
+from search_broker.resilience.guard import Guard
+from search_broker.resilience.outcome import CircuitOpen, Terms, TimedOut, unexpected
+from search_broker.search.cached import CachedLists
 from search_broker.search.documents import Documents
 from search_broker.search.embedding import QueryEmbedder
 from search_broker.search.listing import Lister, Ranked
-from search_broker.search.request import MAX_LIMIT, Request
+from search_broker.search.request import Request
+from search_broker.search.translation import translate
 from search_broker.telemetry.secrets import Scrubber
 
 if TYPE_CHECKING:
-    from search_broker.settings.schema import BackendSettings
+    from search_broker.settings.services import BackendSettings
 
-# One long document at the top says little about how many chunks the others have.
-_FASTEST_DEEPENING = 8
+_STATUSES: dict[type, Status] = {
+    Unenforceable: "skipped",
+    CircuitOpen: "skipped",
+    TimedOut: "timeout",
+}
 
 
 class Answer(Struct):
@@ -35,126 +42,126 @@ class Answer(Struct):
     report: Report
     ranked: Ranked | None = None
     """None if there was no answer."""
+    is_fenced_off: bool = False
+    """An open breaker kept the backend from being asked."""
 
     @property
     def may_recover(self) -> bool:
         """Whether asking again could bring hits that this answer lacks."""
-        return self.report.status in ("partial", "timeout", "error")
+        return self.is_fenced_off or self.report.status in ("partial", "timeout", "error")
+
+
+class _Progress(Struct):
+    """What is known if the deadline falls now."""
+
+    is_embedding: bool = False
+    ranked: Ranked | None = None
 
 
 class Backend:
+    """`fair` is how long the settings give it."""
+
     def __init__(
         self,
-        name: str,
         settings: BackendSettings,
-        adapter: Adapter,
+        guard: Guard[Adapter],
         embedder: QueryEmbedder | None,
+        fair: float,
         scrub: Scrubber,
     ) -> None:
-        if embedder and not adapter.needs_vector:
-            raise ConfigError(f"backends.{name}.embedder is set, but its query uses no vector")
-        self.name = name
+        self.name = guard.name
         self.settings = settings
-        self.adapter = adapter
+        self.guard = guard
+        self.adapter = guard.replicas[0].plugin
+        if embedder and not self.adapter.needs_vector:
+            raise ConfigError(f"backends.{self.name}.embedder is set, but its query uses no vector")
         self.documents = Documents(settings)
-        self._lister = Lister(name, settings, adapter, self.documents)
+        self._lister = Lister(self.name, settings, self.adapter, self.documents)
+        cache = settings.cache
+        self._cached = cache and CachedLists(Cache(cache.ttl, cache.max_size))
         self._embedder = embedder
+        self._fair = fair
         self._scrub = scrub
 
-    async def ask(self, request: Request, started: float) -> Answer:
+    async def ask(self, request: Request, insist: bool = False) -> Answer:
         """Answer in time, with a list or with the reason why there is none."""
-        vector = request.vectors.get(self.name)
-        embedder = self._embedder if vector is None else None
-        if self.adapter.needs_vector and vector is None and embedder is None:
-            return self.no_answer("skipped", "needs a vector: pass one or set `embedder`", started)
-
-        allowance = min(request.timeout, self.settings.timeout or request.timeout)
-        ranked = None
-        awaited = "no reply"
-        with anyio.CancelScope(deadline=started + allowance):
+        if self.adapter.needs_vector and not self._embedder and self.name not in request.vectors:
+            return self.no_answer("skipped", "needs a vector: pass one or set `embedder`", request)
+        terms = self.terms(request, insist)
+        progress = _Progress()
+        with anyio.CancelScope(deadline=terms.deadline):
             try:
-                query = self._query(request, vector, started + allowance)
-                if embedder:
-                    awaited = f"embedder {embedder.name!r}: no reply"
-                    vector = await embedder.embed(request.text)
-                    query = replace(query, vector=vector, model=embedder.plugin.model)
-                    awaited = "no reply"
-                while True:
-                    ranked, deeper = await contained(self._search(query, request))
-                    if not deeper:
-                        return self._answer(ranked, started)
-                    query = replace(query, limit=deeper)
-            except Unenforceable as error:
-                return self.no_answer("skipped", error.reason, started)
-            except BackendError as error:
-                if ranked is None:
-                    return self.no_answer("error", error.reason, started, error.detail)
-        if ranked is None:
-            return self.no_answer("timeout", f"{awaited} within {spoken(allowance)}", started)
-        ranked.flaw = f"found only {len(ranked.ids)} groups before a deeper search failed"
-        return self._answer(ranked, started)
+                return self._answer(await self._list(request, terms, progress), request)
+            except Exception as error:
+                failure = error if isinstance(error, BackendError) else unexpected(error)
+                return self._salvage(failure, progress, request)
+        allowed = min(request.timeout, self.settings.timeout or math.inf)
+        return self._salvage(TimedOut(f"no reply within {spoken(allowed)}"), progress, request)
+
+    def terms(self, request: Request, insist: bool = False) -> Terms:
+        return Terms(
+            request.started,
+            min(request.deadline, request.started + (self.settings.timeout or math.inf)),
+            math.inf if request.is_heavy else self._fair,
+            insist or self.settings.role == "required",
+        )
 
     def no_answer(
-        self, status: Status, reason: str, started: float, detail: str | None = None
+        self, status: Status, reason: str, request: Request, detail: str | None = None
     ) -> Answer:
         report = Report(
             status=status,
             reason=self._scrub(reason),
             detail=self._scrub(detail) if detail else None,
-            took_ms=milliseconds(now() - started),
+            took_ms=milliseconds(now() - request.started),
         )
         return Answer(self, report)
 
-    def _answer(self, ranked: Ranked, started: float) -> Answer:
+    async def _list(self, request: Request, terms: Terms, progress: _Progress) -> Ranked:
+        vector = request.vectors.get(self.name)
+        query = translate(request, vector, terms.deadline, self.adapter, self.documents)
+        while True:
+            search = partial(self._search, query, request, progress)
+            if self._cached:
+                found = await self._cached.get(query, search, terms, self._patience(request))
+            else:
+                found = await search(terms)
+            progress.ranked, deeper = self._lister.rank(found, query.limit, request)
+            if not deeper:
+                return progress.ranked
+            query = replace(query, limit=deeper)
+
+    async def _search(
+        self, query: BackendQuery, request: Request, progress: _Progress, terms: Terms
+    ) -> CandidateList:
+        if self._embedder and query.vector is None:
+            progress.is_embedding = True
+            vector = await self._embedder.embed(query.text, terms, request.timeout)
+            progress.is_embedding = False
+            query = replace(query, vector=vector, model=self._embedder.model)
+        if query.deadline != terms.deadline:
+            query = replace(query, deadline=terms.deadline)
+        return await self.guard.call(lambda adapter: adapter.search(query), terms)
+
+    def _patience(self, request: Request) -> float:
+        """How long a call that other searches may come to share can run."""
+        return max(self._fair, min(request.timeout, self.settings.timeout or math.inf))
+
+    def _answer(self, ranked: Ranked, request: Request) -> Answer:
         report = Report(
             status="partial" if ranked.flaw else "ok",
             count=len(ranked.ids),
             reason=ranked.flaw,
-            took_ms=milliseconds(now() - started),
+            took_ms=milliseconds(now() - request.started),
         )
         return Answer(self, report, ranked)
 
-    def _query(self, request: Request, vector: Vector | None, deadline: float) -> BackendQuery:
-        """The request in this backend's own field names."""
-        filter = request.filter and renamed(request.filter, self._filtered_path)
-        scope: dict[str, tuple[Value, ...]] = {}
-        for name, values in request.scope.items():
-            if scope.setdefault(self._filtered_path(name), values) != values:
-                raise Unenforceable(f"{name!r} is in the scope under two names")
-        fields = self.documents.paths_to_load(request.fields, request.group_by)
-        return BackendQuery(
-            text=request.text,
-            limit=min(2 * request.depth, MAX_LIMIT) if request.group_by else request.depth,
-            vector=vector,
-            filter=restricted(filter, scope),
-            scope=scope,
-            callers_filter=filter,
-            highlight=request.highlight,
-            fields=fields,
-            omit=self.documents.paths_to_omit(fields),
-            deadline=deadline,
-        )
-
-    def _filtered_path(self, name: str) -> str:
-        if not self.adapter.enforces_filters:
-            raise Unenforceable("this backend takes no filter or scope")
-        path = self.documents.naming.stored(name)
-        if self.documents.naming.is_packed(path):
-            raise Unenforceable(f"{name!r} is stored inside a JSON string")
-        return path
-
-    async def _search(self, query: BackendQuery, request: Request) -> tuple[Ranked, int | None]:
-        """The list, and how many candidates to ask for next if it holds too few groups."""
-        found = await self.adapter.search(query)
-        candidates = self._lister.good_enough(found.candidates[: query.limit])
-        ranked = self._lister.ranked(candidates, request.group_by, request.depth)
-        ranked.flaw = found.partial or ranked.flaw
-        groups = len(ranked.ids)
-        if not request.group_by or groups == request.depth or len(candidates) < query.limit:
-            return ranked, None
-        if query.limit == MAX_LIMIT:
-            if groups < request.limit:
-                ranked.flaw = f"its best {MAX_LIMIT:,} chunks hold only {groups} groups"
-            return ranked, None
-        growth = min(max(1.5 * request.depth / groups, 2), _FASTEST_DEEPENING)
-        return ranked, min(int(query.limit * growth), MAX_LIMIT)
+    def _salvage(self, error: BackendError, progress: _Progress, request: Request) -> Answer:
+        if ranked := progress.ranked:
+            ranked.flaw = f"found only {len(ranked.ids)} groups before a deeper search failed"
+            return self._answer(ranked, request)
+        culprit = f"embedder {self.settings.embedder!r}: " if progress.is_embedding else ""
+        status = _STATUSES.get(type(error), "error")
+        answer = self.no_answer(status, culprit + error.reason, request, error.detail)
+        answer.is_fenced_off = isinstance(error, CircuitOpen)
+        return answer

@@ -11,22 +11,21 @@ from typing import TYPE_CHECKING, Any, Self
 
 import anyio
 
-from search_broker.model.contracts import Plugin, Vector
-from search_broker.model.errors import BackendError, BrokerError, SearchFailed
+from search_broker.model.clock import milliseconds, now
+from search_broker.model.contracts import Vector
+from search_broker.model.errors import BackendError, BrokerError, Overloaded, SearchFailed
 from search_broker.model.filter_syntax import parse_filter
 from search_broker.model.results import Report, SearchResponse
 from search_broker.ranking.paging import Cursor, read_cursor
+from search_broker.resilience.admission import Admission
 from search_broker.resilience.outcome import contained
 from search_broker.search import request as checked
-from search_broker.search.backend import Answer, Backend
-from search_broker.search.clock import milliseconds, now
-from search_broker.search.embedding import QueryEmbedder
+from search_broker.search.backend import Answer
 from search_broker.search.fanout import fan_out
 from search_broker.search.hits import Fused
 from search_broker.search.overlap import OverlapWatch
 from search_broker.search.request import Request
 from search_broker.telemetry.logs import log_search
-from search_broker.telemetry.secrets import Scrubber
 
 if TYPE_CHECKING:
     from search_broker.settings.schema import BrokerSettings
@@ -56,36 +55,12 @@ class Broker:
         return cls(load_dict(settings))
 
     def __init__(self, settings: BrokerSettings) -> None:
-        from search_broker.settings.registry import plugin_class
+        from search_broker.search.assembly import Parts
 
         self.settings = settings
-        scrub = Scrubber(settings.secrets())
-        used = {section.embedder for section in settings.backends.values()}
-        embedders = {
-            name: QueryEmbedder(
-                name,
-                plugin_class("embedders", section.type)(section),
-                section.query_prefix,
-                section.timeout,
-            )
-            for name, section in settings.embedders.items()
-            if name in used
-        }
-        self._backends = {
-            name: Backend(
-                name,
-                section,
-                getattr(section, "adapter", None)
-                or plugin_class("backends", section.type)(section),
-                embedders[section.embedder] if section.embedder else None,
-                scrub,
-            )
-            for name, section in settings.backends.items()
-        }
-        self._plugins: list[Plugin] = [
-            *(embedder.plugin for embedder in embedders.values()),
-            *(backend.adapter for backend in self._backends.values()),
-        ]
+        self.admission = Admission(settings.admission.max_in_flight, settings.admission.max_waiting)
+        self.parts = Parts(settings, self.admission.is_busy)
+        self._backends = self.parts.backends
         self._weights = {name: section.weight for name, section in settings.backends.items()}
         self._vector_backends = {
             name: backend.settings.embedder
@@ -131,6 +106,7 @@ class Broker:
 
         Raises:
             InvalidQuery: An argument cannot be used.
+            Overloaded: Too many other searches are running or waiting.
             SearchFailed: No backend answered, or a required one did not.
         """
         settings = self.settings
@@ -156,17 +132,55 @@ class Broker:
         else:
             place = read_cursor(cursor, request.identity(), request.depth, checked.MAX_LIMIT)
             request.depth = place.depth
+        request.is_heavy = (
+            request.depth > max(settings.depth, checked.HEAVY_DEPTH)
+            or len(request.text) > checked.HEAVY_QUERY_LENGTH
+        )
         self._require_usable()
         if not self._is_prepared:
             await self._prepare()
 
-        started = now()
+        arrived = now()
+        await self._admit(request, arrived, is_hurried=timeout is not None)
+        company = self.admission.in_flight - 1
+        try:
+            return await self._answer(request, place, arrived)
+        finally:
+            self.admission.limit.observe(now() - request.started, request.timeout, company)
+            self.admission.leave()
+
+    async def aclose(self) -> None:
+        """Close every connection. Closing twice is harmless."""
+        if self._is_closed:
+            return
+        self._is_closed = True
+        with anyio.CancelScope(shield=True):
+            async with AsyncExitStack() as closing:
+                for plugin in self.parts.plugins:
+                    closing.push_async_callback(plugin.aclose)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exc_info: object) -> None:
+        await self.aclose()
+
+    async def _admit(self, request: Request, arrived: float, is_hurried: bool) -> None:
+        """Waiting counts against a caller's own timeout. The configured one starts at the door."""
+        try:
+            await self.admission.enter(request.timeout if is_hurried else None)
+        except Overloaded:
+            self._log("overloaded", request, {}, 0, arrived)
+            raise
+        request.started = now()
+        request.deadline = (arrived if is_hurried else request.started) + request.timeout
+
+    async def _answer(self, request: Request, place: Cursor, arrived: float) -> SearchResponse:
         asked = [self._backends[name] for name in request.weights]
-        answers = await fan_out(asked, request, started, self.settings.grace)
+        answers = await fan_out(asked, request, self.settings.grace)
         reports = self._reports(answers)
-        logged_query = request.text if self.settings.log_queries else None
         if failure := _failure(answers):
-            log_search("failed", reports, 0, milliseconds(now() - started), logged_query)
+            self._log("failed", request, reports, 0, arrived)
             raise SearchFailed(failure, reports)
 
         self._overlap.observe(answers)
@@ -176,25 +190,16 @@ class Broker:
         hits = [fused.hit(key, request) for key in page]
 
         degraded = any(answer.report.status != "ok" for answer in answers)
-        took_ms = milliseconds(now() - started)
-        log_search("degraded" if degraded else "ok", reports, len(hits), took_ms, logged_query)
+        took_ms = self._log("degraded" if degraded else "ok", request, reports, len(hits), arrived)
         return SearchResponse(hits, degraded, reports, next_cursor, took_ms)
 
-    async def aclose(self) -> None:
-        """Close every connection. Closing twice is harmless."""
-        if self._is_closed:
-            return
-        self._is_closed = True
-        with anyio.CancelScope(shield=True):
-            async with AsyncExitStack() as closing:
-                for plugin in self._plugins:
-                    closing.push_async_callback(plugin.aclose)
-
-    async def __aenter__(self) -> Self:
-        return self
-
-    async def __aexit__(self, *exc_info: object) -> None:
-        await self.aclose()
+    def _log(
+        self, outcome: str, request: Request, reports: dict[str, Report], hits: int, arrived: float
+    ) -> float:
+        took_ms = milliseconds(now() - arrived)
+        query = request.text if self.settings.log_queries else None
+        log_search(outcome, reports, hits, took_ms, query)
+        return took_ms
 
     def _require_usable(self) -> None:
         if self._is_closed:
@@ -209,7 +214,7 @@ class Broker:
     async def _prepare(self) -> None:
         async with self._preparing:
             if not self._is_prepared:
-                for plugin in self._plugins:
+                for plugin in self.parts.plugins:
                     # The plug-in will fail again when it is asked, and be reported then.
                     with suppress(BackendError):
                         await contained(plugin.prepare())

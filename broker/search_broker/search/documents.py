@@ -17,7 +17,7 @@ from search_broker.model.paths import covers, pick, value_at
 from search_broker.model.writing import RESERVED
 
 if TYPE_CHECKING:
-    from search_broker.settings.schema import BackendSettings
+    from search_broker.settings.services import BackendSettings
 
 # What LangChain, LlamaIndex and Haystack call their vectors. Other names are learnt on sight.
 _USUAL_VECTORS = ("embedding", "vector_field")
@@ -108,11 +108,12 @@ def _decode(stored: Any) -> dict[str, Any]:
     if isinstance(stored, msgspec.Raw):
         document = msgspec.json.decode(stored) if stored else None
     else:
-        document = msgspec.to_builtins(stored, str_keys=True, enc_hook=_plain)
+        document = msgspec.to_builtins(stored, str_keys=True, enc_hook=plain)
     return document if isinstance(document, dict) else {}
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
+    """A JSON value for something that a plug-in returned and msgspec does not know."""
     if hasattr(value, "tolist"):
         return value.tolist()
     return dict(value) if hasattr(value, "keys") else str(value)

@@ -1,36 +1,52 @@
-"""The query's vector, made once however many backends need it."""
+"""The query's vector, made once however many backends and searches need it."""
+
+from __future__ import annotations
 
 import math
+from array import array
+from functools import partial
+from typing import TYPE_CHECKING
 
-import anyio
+from msgspec.structs import replace
 
+from search_broker.model.clock import now
 from search_broker.model.contracts import Embedder, Vector
 from search_broker.model.errors import BackendError
+from search_broker.resilience.cache import Cache
 from search_broker.resilience.flight import SingleFlight
-from search_broker.resilience.outcome import contained
+from search_broker.resilience.guard import Guard
+from search_broker.resilience.outcome import Terms
+
+if TYPE_CHECKING:
+    from search_broker.settings.services import EmbedderSettings
 
 
 class QueryEmbedder:
-    """One configured embedder."""
+    """One configured embedder. `fair` is how long the settings give it."""
 
-    def __init__(self, name: str, plugin: Embedder, prefix: str, timeout: float | None) -> None:
-        self.name = name
-        self.plugin = plugin
-        self._prefix = prefix
-        self._timeout = timeout
+    def __init__(self, settings: EmbedderSettings, guard: Guard[Embedder], fair: float) -> None:
+        self.guard = guard
+        self.model = guard.replicas[0].plugin.model
+        self._settings = settings
+        self._fair = fair
+        self._cache = settings.cache and Cache(settings.cache.ttl, settings.cache.max_size)
         self._flights: SingleFlight[Vector] = SingleFlight()
 
-    async def embed(self, text: str) -> Vector:
-        try:
-            return await self._flights.share(text, lambda: contained(self._embed(text)))
-        except BackendError as error:
-            reason = f"embedder {self.name!r}: {error.reason}"
-            raise BackendError(reason, error.fault, detail=error.detail) from error
+    async def embed(self, text: str, terms: Terms, seconds: float) -> Vector:
+        if self._cache and (packed := self._cache.get(text.encode(), now())):
+            return array("d", packed).tolist()
+        if terms.fair < math.inf:
+            terms = replace(terms, fair=self._fair)
+        seconds = self._settings.timeout or max(seconds, self._fair)
+        call = partial(self.guard.call, partial(self._embed, text))
+        return await self._flights.share(text, call, terms, seconds)
 
-    async def _embed(self, text: str) -> Vector:
-        with anyio.move_on_after(self._timeout):
-            (vector,) = await self.plugin.embed([self._prefix + text])
-            if not len(vector) or not math.isfinite(sum(vector)):
-                raise BackendError("returned an unusable vector")
-            return vector
-        raise BackendError("no reply within its timeout")
+    async def _embed(self, text: str, plugin: Embedder) -> Vector:
+        (numbers,) = await plugin.embed([self._settings.query_prefix + text])
+        vector = array("d", numbers)
+        if not vector or not math.isfinite(sum(vector)):
+            raise BackendError("returned an unusable vector")
+        self.model = plugin.model
+        if self._cache:
+            self._cache.put(text.encode(), vector.tobytes(), now())
+        return vector.tolist()

@@ -4,21 +4,31 @@ from collections.abc import Sequence
 
 import anyio
 
+from search_broker.model.clock import now, spoken
 from search_broker.search.backend import Answer, Backend
-from search_broker.search.clock import now, spoken
 from search_broker.search.request import Request
 
 
-async def fan_out(
-    backends: Sequence[Backend], request: Request, started: float, grace: float
-) -> list[Answer]:
+async def fan_out(backends: Sequence[Backend], request: Request, grace: float) -> list[Answer]:
     """One answer for each backend, in the order given, whatever order they arrived in."""
+    answers = await _ask_all(backends, request, grace, insist=False)
+    if not any(answer.ranked for answer in answers.values()):
+        # A breaker exists to save the search, so it must not be what fails it.
+        fenced_off = [answer.backend for answer in answers.values() if answer.is_fenced_off]
+        if fenced_off and now() < request.deadline:
+            answers |= await _ask_all(fenced_off, request, grace, insist=True)
+    return [answers[backend.name] for backend in backends]
+
+
+async def _ask_all(
+    backends: Sequence[Backend], request: Request, grace: float, insist: bool
+) -> dict[str, Answer]:
     answers: dict[str, Answer] = {}
     cut_short = ""
 
     async def ask(backend: Backend) -> None:
         nonlocal cut_short
-        answers[backend.name] = await backend.ask(request, started)
+        answers[backend.name] = await backend.ask(request, insist)
         if len(answers) < len(backends) and not cut_short:
             cut_short = _reason_to_stop(backends, answers)
             if cut_short:
@@ -30,11 +40,11 @@ async def fan_out(
         # This task would only wait, and a task is the dearest thing here.
         await ask(backends[0])
 
-    return [
-        answers.get(backend.name)
-        or backend.no_answer("timeout", f"no reply within {spoken(grace)} of {cut_short}", started)
-        for backend in backends
-    ]
+    for backend in backends:
+        if backend.name not in answers:
+            reason = f"no reply within {spoken(grace)} of {cut_short}"
+            answers[backend.name] = backend.no_answer("timeout", reason, request)
+    return answers
 
 
 def _reason_to_stop(backends: Sequence[Backend], answers: dict[str, Answer]) -> str:

@@ -38,7 +38,8 @@ class Fused:
             if not hit.sources:
                 hit.id = str(ranked.ids[position])
             chunk = str(candidate.id) if request.group_by else None
-            source = Source(position + 1, candidate.score, shares[position] * UNIT, chunk)
+            score = None if candidate.score is None else float(candidate.score)
+            source = Source(position + 1, score, shares[position] * UNIT, chunk)
             hit.sources[answer.backend.name] = source
             holders.append((answer, candidate))
         if request.group_by:

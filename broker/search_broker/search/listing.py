@@ -8,15 +8,18 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
 
-from search_broker.model.contracts import Adapter, Candidate
+from search_broker.model.contracts import Adapter, Candidate, CandidateList
 from search_broker.model.errors import BackendError
 from search_broker.ranking.identity import first_of_each, keys_of, positions_of
 from search_broker.search.documents import Documents
+from search_broker.search.request import MAX_LIMIT, Request
 
 if TYPE_CHECKING:
-    from search_broker.settings.schema import BackendSettings
+    from search_broker.settings.services import BackendSettings
 
 _ID_TYPES = frozenset((str, int))
+# One long document at the top says little about how many chunks the others have.
+_FASTEST_DEEPENING = 8
 
 
 class Ranked(Struct):
@@ -40,7 +43,22 @@ class Lister:
         self._min_score = None if adapter.applies_min_score else settings.min_score
         self._sign = -1 if adapter.scores_are_distances else 1
 
-    def good_enough(self, candidates: Sequence[Candidate]) -> Sequence[Candidate]:
+    def rank(self, found: CandidateList, asked: int, request: Request) -> tuple[Ranked, int | None]:
+        """The list, and how many candidates to ask for next if it holds too few groups."""
+        candidates = self._good_enough(found.candidates[:asked])
+        ranked = self._ranked(candidates, request.group_by, request.depth)
+        ranked.flaw = found.partial or ranked.flaw
+        groups = len(ranked.ids)
+        if not request.group_by or groups == request.depth or len(candidates) < asked:
+            return ranked, None
+        if asked == MAX_LIMIT:
+            if groups < request.limit:
+                ranked.flaw = f"its best {MAX_LIMIT:,} chunks hold only {groups} groups"
+            return ranked, None
+        growth = min(max(1.5 * request.depth / groups, 2), _FASTEST_DEEPENING)
+        return ranked, min(int(asked * growth), MAX_LIMIT)
+
+    def _good_enough(self, candidates: Sequence[Candidate]) -> Sequence[Candidate]:
         if self._min_score is None:
             return candidates
         kept = []
@@ -51,7 +69,7 @@ class Lister:
                 kept.append(candidate)
         return kept
 
-    def ranked(self, candidates: Sequence[Candidate], group_by: str | None, depth: int) -> Ranked:
+    def _ranked(self, candidates: Sequence[Candidate], group_by: str | None, depth: int) -> Ranked:
         ids, keys, flaw = self._identify(candidates)
         if group_by:
             groups = self._documents.read(candidates, self._documents.naming.stored(group_by))

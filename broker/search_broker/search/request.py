@@ -22,6 +22,9 @@ MAX_LIMIT = 10_000
 MAX_FIELDS = 256
 MAX_DIMENSIONS = 65_536
 
+HEAVY_QUERY_LENGTH = 10_000
+HEAVY_DEPTH = 200
+
 
 class Request(msgspec.Struct, kw_only=True):
     """One search's arguments, checked and with the defaults filled in."""
@@ -39,6 +42,11 @@ class Request(msgspec.Struct, kw_only=True):
     scope: Scope
     group_by: str | None
     highlight: bool
+    is_heavy: bool = False
+    """It asks so much that a timeout would say nothing about a backend's health."""
+    started: float = 0.0
+    """When it was admitted."""
+    deadline: float = 0.0
 
     def identity(self) -> bytes:
         """Everything that must be the same on every page of a search."""

@@ -1,20 +1,18 @@
-"""The kinds of value that settings are made of: durations, sizes, paths and URLs."""
+"""The kinds of value that settings are made of: durations, sizes and paths."""
 
 import math
 import os
 import re
-from base64 import b64encode
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from datetime import timedelta
 from decimal import Decimal
 from pathlib import Path
-from typing import Annotated, Any
-from urllib.parse import unquote, unquote_plus, urlsplit
+from typing import Annotated
 
 from pydantic import AfterValidator, BeforeValidator, PlainSerializer, WithJsonSchema
-from pydantic_core import CoreSchema, PydanticKnownError, core_schema
+from pydantic_core import PydanticKnownError
 
 from search_broker.model.paths import is_path
 
@@ -116,72 +114,3 @@ def _field_path(name: str) -> str:
 FieldPath = Annotated[str, AfterValidator(_field_path)]
 ConfigPath = Annotated[Path, BeforeValidator(_absolute)]
 ExistingPath = Annotated[ConfigPath, AfterValidator(_existing)]
-
-
-class Url:
-    """An http(s) URL that is safe to print. Only `reveal` gives its credentials away."""
-
-    __slots__ = ("_parts", "_text")
-
-    def __init__(self, text: str) -> None:
-        self._text = text.strip()
-        if not self._text.lower().startswith(("http://", "https://")):
-            raise ValueError("should be a URL that starts with http:// or https://")
-        if re.search(r"[\s#\x00-\x1f\x7f]", self._text):
-            raise ValueError("should have no space or # in it (write them as %20 and %23)")
-        try:
-            self._parts = urlsplit(self._text)
-            _ = self._parts.port
-        except ValueError:
-            # urllib's own message quotes the "port", which is often the start of a password.
-            raise ValueError(
-                "has an invalid host or port (in a password, percent-encode / ? [ and ])"
-            ) from None
-        if not self._parts.hostname:
-            raise ValueError("should name a host, as in http://localhost:9200")
-
-    def reveal(self) -> str:
-        """The URL as it was typed, credentials and all."""
-        return self._text
-
-    def secrets(self) -> set[str]:
-        """Its password and query values, in each spelling that a server might echo."""
-        user, password = self._parts.username or "", self._parts.password or ""
-        found = set()
-        if user or password:
-            credential = password or user  # A user name on its own is a token.
-            basic = b64encode(f"{unquote(user)}:{unquote(password)}".encode()).decode()
-            found |= {credential, unquote(credential), basic}
-        for parameter in self._parts.query.split("&"):
-            value = parameter.split("=", 1)[-1]
-            found |= {value, unquote(value), unquote_plus(value)}
-        return found - {""}
-
-    def __str__(self) -> str:
-        scheme, authority, path, query, _ = self._parts
-        _, at, host = authority.rpartition("@")
-        shown = f"{scheme}://{'***@' if at else ''}{host}{path}"
-        if not query:
-            return shown
-        parameters = (parameter.partition("=") for parameter in query.split("&"))
-        return f"{shown}?" + "&".join(f"{name}=***" if eq else "***" for name, eq, _ in parameters)
-
-    def __repr__(self) -> str:
-        return f"Url({str(self)!r})"
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Url) and self._text == other._text
-
-    def __hash__(self) -> int:
-        return hash(self._text)
-
-    @classmethod
-    def __get_pydantic_core_schema__(cls, source: Any, handler: Any) -> CoreSchema:
-        return core_schema.no_info_plain_validator_function(
-            lambda value: value if isinstance(value, cls) else cls(str(value)),
-            serialization=core_schema.to_string_ser_schema(when_used="unless-none"),
-        )
-
-    @classmethod
-    def __get_pydantic_json_schema__(cls, schema: CoreSchema, handler: Any) -> dict[str, Any]:
-        return {"type": "string", "x-kind": "URL", "pattern": "^[hH][tT][tT][pP][sS]?://."}

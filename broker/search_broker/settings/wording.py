@@ -10,7 +10,7 @@ from pydantic_core import ErrorDetails
 from search_broker.settings.declared import keys_of, may_hold_secret, types_at
 from search_broker.settings.spelling import closest, suggest
 from search_broker.settings.tree import ABSENT, KeyPath, Problem, value_at
-from search_broker.settings.values import Url
+from search_broker.settings.url import Url
 from search_broker.settings.yaml_file import Document
 
 _MAX_PROBLEMS = 20

@@ -1,0 +1,57 @@
+"""Building the parts of a broker from its settings."""
+
+from collections.abc import Callable
+from typing import Any
+
+from search_broker.model.contracts import Plugin
+from search_broker.resilience.guard import Guard
+from search_broker.search.backend import Backend
+from search_broker.search.embedding import QueryEmbedder
+from search_broker.settings.registry import plugin_class
+from search_broker.settings.schema import BrokerSettings
+from search_broker.settings.services import AdapterInstance, RemoteSettings, ServiceSettings
+from search_broker.telemetry.secrets import Scrubber
+
+
+class Parts:
+    def __init__(self, settings: BrokerSettings, is_busy: Callable[[], bool]) -> None:
+        self.guards: list[Guard[Any]] = []
+        self.scrub = Scrubber(settings.secrets())
+        self._settings = settings
+        self._is_busy = is_busy
+        used = {section.embedder for section in settings.backends.values()}
+        embedders = {name: self._embedder(name) for name in settings.embedders if name in used}
+        self.backends = {
+            name: Backend(
+                section,
+                self._guard("backends", name, section),
+                embedders[section.embedder] if section.embedder else None,
+                self._fair(section),
+                self.scrub,
+            )
+            for name, section in settings.backends.items()
+        }
+
+    @property
+    def plugins(self) -> list[Plugin]:
+        return [replica.plugin for guard in self.guards for replica in guard.replicas]
+
+    def _embedder(self, name: str) -> QueryEmbedder:
+        section = self._settings.embedders[name]
+        users = [user for user in self._settings.backends.values() if user.embedder == name]
+        # Nobody waits for it longer than its most patient backend does.
+        fair = min(self._fair(section), max(map(self._fair, users)))
+        return QueryEmbedder(section, self._guard("embedders", name, section), fair)
+
+    def _fair(self, section: ServiceSettings) -> float:
+        return min(section.timeout or self._settings.timeout, self._settings.timeout)
+
+    def _guard(self, kind: str, name: str, section: ServiceSettings) -> Guard[Any]:
+        plugins: list[Any]
+        if isinstance(section, AdapterInstance):
+            plugins = [section.adapter]
+        else:
+            copies = section.for_each_url() if isinstance(section, RemoteSettings) else [section]
+            plugins = [plugin_class(kind, section.type)(copy) for copy in copies]
+        self.guards.append(Guard(name, plugins, hedge=section.hedge, is_busy=self._is_busy))
+        return self.guards[-1]

@@ -1,0 +1,156 @@
+"""The settings that plug-ins share. Each is documented where it is declared."""
+
+import re
+from datetime import timedelta
+from typing import Annotated, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    InstanceOf,
+    SecretStr,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
+
+from search_broker.model.contracts import Adapter
+from search_broker.model.naming import Naming
+from search_broker.settings.section import Section
+from search_broker.settings.spelling import suggest
+from search_broker.settings.url import Url
+from search_broker.settings.values import Duration, ExistingPath, FieldPath, Size
+
+
+def _header_name(name: str) -> str:
+    if not re.fullmatch(r"[-!#$%&'*+.^_`|~0-9A-Za-z]+", name):
+        raise ValueError("is not a valid header name")
+    return name
+
+
+def _header_value(secret: SecretStr) -> SecretStr:
+    value = secret.get_secret_value().strip()  # A secret read from a file ends in a newline.
+    if not re.fullmatch(r"[\t -~]*", value):
+        raise ValueError("should be one line of printable ASCII, since it is sent as a header")
+    return SecretStr(value)
+
+
+HeaderName = Annotated[str, AfterValidator(_header_name)]
+HeaderValue = Annotated[SecretStr, AfterValidator(_header_value)]
+
+
+class RemoteSettings(Section):
+    """How to reach a service over HTTP."""
+
+    url: Url
+    """The service's address, or a list of replicas. Credentials in it are never shown."""
+    headers: dict[HeaderName, HeaderValue] = Field(default_factory=dict)
+    """Sent with every request. The values are treated as secrets."""
+    ca_cert: ExistingPath | None = None
+    """PEM certificates to trust instead of the usual authorities."""
+    client_cert: ExistingPath | None = None
+    """A PEM certificate to present to the service."""
+    client_key: ExistingPath | None = None
+    """The private key of `client_cert`, unless that file holds it too."""
+    verify_tls: bool = True
+    """Whether to check the service's certificate."""
+    max_reply_size: Size = 64 << 20
+    """A longer reply is an error."""
+
+    def for_each_url(self) -> list[Self]:
+        """These settings once for each address. The broker builds a plug-in from each."""
+        return [self.model_copy(update={"url": url}) for url in self.url.each]
+
+    @model_validator(mode="after")
+    def _key_has_a_certificate(self) -> Self:
+        if self.client_key and not self.client_cert:
+            raise ValueError("`client_key` needs `client_cert`")
+        return self
+
+
+class CacheSettings(Section):
+    """Results kept in memory. `true` stands for the defaults, and `false` for no cache."""
+
+    ttl: Duration = 60.0
+    """How long a result is kept."""
+    max_size: Size = 32 << 20
+    """The most memory to use. The results least recently used go first."""
+
+
+Cached = Annotated[
+    CacheSettings | None,
+    BeforeValidator(
+        lambda value: {True: {}, False: None}[value] if isinstance(value, bool) else value,
+        json_schema_input_type=CacheSettings | bool | None,
+    ),
+]
+
+
+class ServiceSettings(Section):
+    type: str
+    """Which plug-in to use."""
+    timeout: Duration | None = None
+    """How long to wait for it, within the overall `timeout`."""
+    hedge: bool = False
+    """Make a second attempt when the first is slower than usual, and use the quicker."""
+
+
+class BackendSettings(ServiceSettings):
+    """What every backend has, whatever its type."""
+
+    weight: float = Field(default=1, ge=0, le=1e12)
+    """Multiplies this backend's votes. Weights are not rescaled."""
+    role: Literal["required", "normal", "optional"] = "normal"
+    """A search fails without a `required` backend, and waits only `grace` for an `optional` one."""
+    embedder: str | None = None
+    """The entry of `embedders` that turns the query into a vector for this backend."""
+    id_field: FieldPath | None = None
+    """The field that holds the id shared by all backends. By default, the engine's own id."""
+    id_hash: FieldPath | None = None
+    """Use a hash of this field, usually `text`, as the id: for stores that share no id."""
+    id_prefix: str = ""
+    """Put before each id, to keep unrelated corpora whose ids collide apart."""
+    field_map: dict[FieldPath, FieldPath] = Field(default_factory=dict)
+    """From the names that filters and hits use to the paths that this backend stores."""
+    min_score: float | None = None
+    """Drop hits whose own score is worse than this. For a distance it is a ceiling."""
+    cache: Cached = None
+    """Keep this backend's complete lists, and let identical searches share one call."""
+
+    def naming(self) -> Naming:
+        """How callers' field names relate to this backend's."""
+        return Naming(field_map=self.field_map)
+
+    @model_validator(mode="after")
+    def _has_one_id(self) -> Self:
+        if self.id_field and self.id_hash:
+            raise ValueError("choose one of `id_field` and `id_hash`")
+        return self
+
+    @field_validator("embedder")
+    @classmethod
+    def _embedder_exists(cls, name: str | None, info: ValidationInfo) -> str | None:
+        # Absent when this section is validated alone, or when `embedders` has problems of its own.
+        embedders = (info.context or {}).get("embedders")
+        if name is not None and embedders is not None and name not in embedders:
+            raise ValueError(f"unknown embedder. {suggest(name, embedders, 'Embedders')}")
+        return name
+
+
+class AdapterInstance(BackendSettings):
+    """A backend given to `from_dict` as an object, alone or under the key `adapter`."""
+
+    type: str = "python"
+    adapter: InstanceOf[Adapter] = Field(exclude=True)
+
+
+class EmbedderSettings(ServiceSettings):
+    """What every embedder has, whatever its type."""
+
+    query_prefix: str = ""
+    """Put before each query, for models trained that way, such as E5's `query: `."""
+    document_prefix: str = ""
+    """Put before each document, such as E5's `passage: `."""
+    cache: Cached = Field(default_factory=lambda: CacheSettings(ttl=timedelta(hours=1)))
+    """Keep the vectors of recent queries: for an hour, unless this says otherwise."""

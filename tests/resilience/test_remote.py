@@ -1,0 +1,49 @@
+"""The policies as the YAML asks for them, over real sockets."""
+
+import pytest
+
+from tests.adapters.protocols import REPLIES, SETTINGS, VECTOR
+from tests.fakes import Fake, broker_of, statuses
+from tests.support.stub import Stub, hang, refused_url, reply
+
+
+@pytest.mark.parametrize("kind", SETTINGS)
+async def test_a_dead_replica_degrades_nothing(kind):
+    async with Stub(REPLIES[kind]) as stub:
+        urls = [refused_url().replace("//", "//me:hunter2@"), stub.url]
+        async with broker_of(a={**SETTINGS[kind], "url": urls}) as broker:
+            responses = [await broker.search("q", vector=VECTOR) for _ in range(30)]
+    assert not any(response.degraded for response in responses)
+    assert "hunter2" not in repr(broker.settings)
+
+
+async def test_retry_after_is_read_from_the_reply():
+    replies = [reply({}, 429, {"retry-after": "0"}), reply(REPLIES["http"])]
+    async with (
+        Stub(lambda _: replies.pop(0)) as stub,
+        broker_of(a={"type": "http", "url": stub.url}) as b,
+    ):
+        assert not (await b.search("q")).degraded
+
+
+def embedding(url, **settings):
+    semantic = {"adapter": Fake("x", needs_vector=True), "embedder": "e", "timeout": "100ms"}
+    return broker_of(
+        {"embedders": {"e": {"type": "tei", "url": url, **settings}}}, a=Fake(), b=semantic
+    )
+
+
+@pytest.mark.parametrize(("settings", "calls"), [({}, 1), ({"cache": False}, 3)])
+async def test_query_vectors_are_cached_by_default(settings, calls):
+    async with Stub(reply([[1.0]])) as stub, embedding(stub.url, **settings) as broker:
+        for _ in range(3):
+            await broker.search("q")
+    assert len(stub.requests) == calls
+
+
+async def test_a_hung_embedder_trips_its_own_breaker_and_not_the_backends():
+    async with Stub(hang) as stub, embedding(stub.url) as broker:
+        responses = [await broker.search("q") for _ in range(12)]
+        with_vector = await broker.search("q", vector=[1])
+    assert "embedder 'e': circuit open" in responses[-1].backends["b"].reason
+    assert statuses(with_vector)["b"] == "ok"
