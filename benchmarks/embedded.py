@@ -1,0 +1,99 @@
+"""The embedded backends: ranking quality, cost by size, and LangChain's in-memory ensemble."""
+
+import argparse
+import asyncio
+import tempfile
+from functools import partial
+from pathlib import Path
+
+from benchmarks.collection import LAYOUT, Collection
+from benchmarks.contenders import whole
+from benchmarks.embedded_index import build_index, synthesised
+from benchmarks.quality import evaluate
+from benchmarks.report import print_heading, print_table
+from benchmarks.timing import interleaved
+from search_broker import Broker
+
+FILTERS = {
+    "none": None,
+    "one tenant in 1,000": {"tenant": "t7"},
+    "all but one tenant": {"tenant": {"$ne": "t7"}},
+    "narrow range": {"price": {"$gte": 500, "$lt": 501}},
+    "wide range of dates": {"published": {"$gte": "2002-01-01"}},
+    "three wide clauses": {
+        "tenant": {"$ne": "t7"},
+        "price": {"$gt": 100},
+        "published": {"$gte": "2002-01-01"},
+    },
+}
+BACKENDS = {"Keyword": ["keyword"], "Vector": ["semantic"], "Both": ["keyword", "semantic"]}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("part", choices=PARTS, help="`langchain` needs the `bench` group")
+    parser.add_argument("collection", type=Collection, help=LAYOUT)
+    parser.add_argument("--sizes", type=int, nargs="+", help="numbers of documents")
+    parser.add_argument("--rounds", type=int, default=5)
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        asyncio.run(PARTS[options.part](options, Path(folder)))
+
+
+async def quality(options, folder):
+    documents = options.collection.documents()
+    rows = [({"id": fields.pop("doc_id"), **fields}, vector) for fields, vector in documents]
+    await evaluate(build_index(folder, rows).settings, options.collection)
+
+
+async def scale(options, folder):
+    queries = options.collection.judged_queries()
+    for size in options.sizes or (10_000, 100_000):
+        built = build_index(folder / str(size), synthesised(options.collection, size))
+        print_heading(f"\n{size:,} documents")
+        print_table(("Indexing", ""), built.costs.items())
+        async with Broker.from_dict(built.settings) as broker:
+            searches = {
+                (name, column): partial(search, broker, filter=filter, backends=backends)
+                for name, filter in FILTERS.items()
+                for column, backends in BACKENDS.items()
+            }
+            timings = await interleaved(
+                searches, queries, at_once=1, rounds=options.rounds, per_round=20
+            )
+        print()
+        print_table(
+            ("Filter; median ms", *BACKENDS),
+            [(name, *(f"{timings[name, by].p50_ms:.2f}" for by in BACKENDS)) for name in FILTERS],
+        )
+
+
+async def langchain(options, folder):
+    from benchmarks.embedded_langchain import ensemble
+
+    queries = options.collection.judged_queries()
+    for size in options.sizes or (10_000,):
+        rows = list(synthesised(options.collection, size))
+        async with Broker.from_dict(build_index(folder / str(size), rows).settings) as broker:
+            searches = {
+                "search-broker": partial(search, broker),
+                "LangChain": ensemble(rows, queries, depth=50),
+            }
+            timings = await interleaved(
+                searches, queries, at_once=1, rounds=options.rounds, per_round=10
+            )
+        print_heading(f"{size:,} documents, 50 candidates from each side, vector given")
+        print_table(
+            ("", "Median ms", "CPU ms"),
+            [(name, f"{took.p50_ms:.2f}", f"{took.cpu_ms:.2f}") for name, took in timings.items()],
+        )
+
+
+async def search(broker, query, **options):
+    return whole(await broker.search(query.text, vector=query.vector, **options)).hits
+
+
+PARTS = {"quality": quality, "scale": scale, "langchain": langchain}
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,74 @@
+"""Embedded indexes for benchmarks, built by the real `search-broker index` process."""
+
+import json
+import random
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+import numpy as np
+import psutil
+
+
+@dataclass(frozen=True)
+class Built:
+    settings: dict
+    costs: dict
+
+
+def synthesised(collection, size):
+    """Pairs of fields and a vector. Each splices two real documents, so that few are alike."""
+    documents, rng = collection.documents(), random.Random(0)
+    for number in range(size):
+        (first, one), (second, other) = rng.sample(documents, 2)
+        head, tail = first["text"].split(), second["text"].split()
+        published = datetime(2000, 1, 1) + timedelta(seconds=rng.randrange(800_000_000))
+        fields = {
+            "id": f"d{number}",
+            "title": first["title"],
+            "text": " ".join(head[: len(head) // 2] + tail[len(tail) // 2 :]),
+            "tenant": f"t{rng.randrange(1000)}",
+            "price": round(rng.uniform(0, 1000), 2),
+            "published": published.isoformat(),
+        }
+        yield fields, one + other
+
+
+def build_index(folder, rows):
+    folder.mkdir(exist_ok=True)
+    vectors = []
+    with (folder / "corpus.jsonl").open("w", encoding="utf-8") as corpus:
+        for fields, vector in rows:
+            print(json.dumps(fields), file=corpus)
+            vectors.append(vector)
+    np.save(folder / "vectors.npy", np.array(vectors, np.float32))
+    index = folder / "index"
+    types = {"keyword": "local-keyword", "semantic": "local-vector"}
+    settings = {"backends": {name: {"type": types[name], "path": str(index)} for name in types}}
+    (folder / "broker.yaml").write_text(json.dumps(settings))
+    arguments = ["index", "-c", "broker.yaml", "corpus.jsonl", "--vectors", "vectors.npy"]
+    costs = _watch([sys.executable, "-m", "search_broker", *arguments], folder)
+    on_disk = sum(file.stat().st_size for file in index.rglob("*"))
+    return Built(settings, costs | {"On disk, MB": on_disk >> 20})
+
+
+def _watch(command, folder):
+    started, resident, anonymous = time.perf_counter(), 0, 0
+    with psutil.Popen(command, cwd=folder, stdout=subprocess.DEVNULL) as process:
+        while process.poll() is None:
+            with suppress(psutil.NoSuchProcess):
+                memory = process.memory_info()
+                resident = max(resident, memory.rss)
+                # Only Linux tells mapped files apart, which the system can drop at any time.
+                anonymous = max(anonymous, memory.rss - getattr(memory, "shared", 0))
+            time.sleep(0.02)
+    if process.returncode:
+        raise SystemExit("indexing failed")
+    return {
+        "Seconds": f"{time.perf_counter() - started:.1f}",
+        "Peak resident, MB": resident >> 20,
+        "Peak anonymous, MB": anonymous >> 20,
+    }
