@@ -132,6 +132,17 @@ async def test_version_1_is_still_read_and_a_newer_one_is_refused(adapter, kind,
             await attempt
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX permissions")
+async def test_an_index_that_cannot_be_written_is_searched(adapter, path, monkeypatch):
+    await index(adapter, [record(1)])
+    assert len({file.stat().st_mode for file in path.glob("*/*")}) == 1
+    for lock in path.glob("*/*.lock"):
+        lock.unlink()
+    monkeypatch.setattr("os.access", lambda path, mode: False)  # chmod would not stop root.
+    assert await ids(adapter) == ["1"]
+    assert not list(path.glob("*/*.lock"))
+
+
 async def test_a_damaged_index_is_an_error_that_hides_its_path(adapter, path):
     await index(adapter, [record(1)])
     for file in generations(path)[0].glob("*.term"):

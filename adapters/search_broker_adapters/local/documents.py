@@ -10,8 +10,11 @@ ordered       the fields' numbers and instants, for ranges
 words_*       keyword only: the analysed text of each search field
 """
 
+import os
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import msgspec
@@ -76,6 +79,19 @@ def chunks_from(index: Index, file: str, first: int) -> Query:
     return Query.boolean_query([(Occur.Must, of_file), (Occur.Must, late)])
 
 
+@contextmanager
+def _lockable(generation: Path) -> Iterator[Path]:
+    """tantivy writes a lock file even to read, so a read-only index is opened through links."""
+    locks = list(generation.glob("*.lock"))
+    if all(os.access(path, os.W_OK) for path in (generation, *locks)):
+        yield generation
+        return
+    with TemporaryDirectory() as links:
+        for file in set(generation.iterdir()).difference(locks):
+            Path(links, file.name).symlink_to(file)
+        yield Path(links)
+
+
 class Snapshot:
     """One generation, open for reading from any number of threads."""
 
@@ -83,8 +99,9 @@ class Snapshot:
         self.manifest = manifest
         self.layout = manifest.layout
         self.path = folder / manifest.generation
-        self.index = Index.open(str(self.path))
-        self.index.config_reader("manual")
+        with _lockable(self.path) as path:
+            self.index = Index.open(str(path))
+            self.index.config_reader("manual")
         self.schema = self.index.schema
         self.searcher = self.index.searcher()
 

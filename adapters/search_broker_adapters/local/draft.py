@@ -11,6 +11,8 @@ from search_broker_adapters.local.folder import FORMAT, Layout, Manifest
 
 # tantivy writes a segment whenever this fills, which is what keeps memory flat.
 _BUFFER_BYTES = 32 << 20
+# Until it commits, tantivy remembers every removal and tries each on every new segment.
+_ROWS_PER_COMMIT = 50_000
 
 
 class Draft:
@@ -31,6 +33,8 @@ class Draft:
         for entry in entries:
             self._writer.add_document(self._document(entry, entry.fields()))
             self.rows += 1
+            if self.rows % _ROWS_PER_COMMIT == 0:
+                self._writer.commit()
 
     def remove(self, query: Query) -> None:
         self._writer.delete_documents_by_query(query)

@@ -58,20 +58,25 @@ def restricted(query: Query, filter: Filter | None, index: Index) -> Query:
     """The matches of `query` that pass the filter, with their scores unchanged."""
     if filter is None:
         return query
-    passing = Query.const_score_query(translated(filter, index), 0)
-    return Query.boolean_query([(Occur.Must, query), (Occur.Must, passing)])
+    return Query.boolean_query([(Occur.Must, query), *_clauses(filter, index)])
+
+
+def _clauses(filter: Filter, index: Index) -> list[tuple[Occur, Query]]:
+    """One flat list, since tantivy pays for each level of nesting on every document."""
+    match filter:
+        case And(parts):
+            return [clause for part in parts for clause in _clauses(part, index)]
+        case Not(part):
+            return [(Occur.MustNot, translated(part, index))]
+    return [(Occur.Must, Query.const_score_query(translated(filter, index), 0))]
 
 
 def translated(filter: Filter, index: Index) -> Query:
-    everything = (Occur.Must, Query.all_query())
     match filter:
-        case And(parts):
-            clauses = [(Occur.Must, translated(part, index)) for part in parts]
-            return Query.boolean_query(clauses or [everything])
+        case And() | Not():
+            return restricted(Query.all_query(), filter, index)
         case Or(parts):
             return Query.boolean_query([(Occur.Should, translated(part, index)) for part in parts])
-        case Not(part):
-            return Query.boolean_query([everything, (Occur.MustNot, translated(part, index))])
         case Exists(field):
             return Query.term_query(index.schema, FACTS, _hash("exists", field), "basic")
         case OneOf(field, values):

@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import uuid
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -99,6 +100,9 @@ class Folder:
         staged = generation / self._manifest.name
         staged.write_bytes(msgspec.json.encode(manifest))
         for file in generation.iterdir():
+            # tantivy makes some files private, and the broker may run as another user.
+            with suppress(PermissionError):  # Not every file system has modes.
+                shutil.copymode(staged, file)
             _flush(file, os.O_RDWR)
         _flush_names(generation)
         staged.replace(self._manifest)
