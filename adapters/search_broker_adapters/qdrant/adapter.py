@@ -4,11 +4,12 @@ Queries go straight to the REST API: qdrant-client would build a model of every 
 seconds to import.
 """
 
-from typing import Any, TypeVar
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import msgspec
-from yarl import URL
 
+from search_broker.model.filters import Filter
 from search_broker.plugin import (
     RESERVED,
     Adapter,
@@ -17,14 +18,18 @@ from search_broker.plugin import (
     Candidate,
     CandidateList,
     Fault,
+    Vector,
     Writer,
     require_same_model,
 )
-from search_broker_adapters.qdrant.errors import explained
+from search_broker_adapters.qdrant.collection import Collection
+from search_broker_adapters.qdrant.keys import payload_selector
 from search_broker_adapters.qdrant.settings import QdrantSettings
-from search_broker_adapters.transport import StatusError, Transport, decode
+from search_broker_adapters.qdrant.vectors import stored_vectors
+from search_broker_adapters.transport import decode
 
-T = TypeVar("T")
+if TYPE_CHECKING:
+    from search_broker_adapters.qdrant.diagnosis import QdrantDiagnostician
 
 
 class _Point(Candidate, rename={"fields": "payload"}, gc=False):
@@ -52,39 +57,44 @@ class _Payload(msgspec.Struct, rename={"notes": RESERVED}, gc=False):
 
 _REPLY = msgspec.json.Decoder(_Reply)
 _PAYLOAD = msgspec.json.Decoder(_Payload | None)
-_NOTES = (f"{RESERVED}.id", f"{RESERVED}.model")
 
 
 class QdrantAdapter(Adapter):
     Settings = QdrantSettings
     # Only the collection knows whether its scores are distances.
     applies_min_score = True
+    enforces_filters = True
 
     def __init__(self, settings: QdrantSettings) -> None:
         self.needs_vector = settings.text_model is None
         self._settings = settings
-        self._http = Transport(settings, settings.authorization())
-        self._query_url = self._http.at("collections", settings.collection, "points", "query")
+        self._collection = Collection(settings)
         options = {
-            "using": settings.vector_name or None,
             "score_threshold": settings.min_score,
             "params": settings.params and settings.params.model_dump(exclude_none=True),
         }
         self._options = {key: value for key, value in options.items() if value is not None}
 
     async def search(self, query: BackendQuery) -> CandidateList:
-        body = {
-            "query": query.vector or {"text": query.text, "model": self._settings.text_model},
-            "limit": query.limit,
-            "with_payload": _payload(query),
-            **self._options,
-        }
-        points = (await self._post(self._query_url, body, _REPLY)).result.points
+        points = await self._collection.attempt(lambda: self._nearest(query), query.filter)
         if query.vector and not any(query.vector) and _all_score_zero(points):
             raise BackendError("a vector of zeros has no direction", Fault.REJECTED)
         for model in _restore_ids(points):
             require_same_model(model, query.model)
         return CandidateList(points)
+
+    async def stored_vectors(
+        self, field: str | None, ids: Sequence[str], filter: Filter | None
+    ) -> dict[str, Vector]:
+        """The dense vectors of the documents within the filter, by id or by a stored field."""
+        if self._settings.uses_bm25:
+            return {}
+        return await stored_vectors(self._collection, field, ids, filter)
+
+    def diagnostician(self) -> "QdrantDiagnostician":
+        from search_broker_adapters.qdrant.diagnosis import QdrantDiagnostician
+
+        return QdrantDiagnostician(self._settings)
 
     def writer(self) -> Writer:
         from search_broker_adapters.qdrant.writer import QdrantWriter
@@ -92,20 +102,22 @@ class QdrantAdapter(Adapter):
         return QdrantWriter(self._settings)
 
     async def aclose(self) -> None:
-        await self._http.aclose()
+        await self._collection.aclose()
 
-    async def _post(self, url: URL, body: Any, reply: msgspec.json.Decoder[T]) -> T:
-        try:
-            return await self._http.post(url, body, reply)
-        except StatusError as error:
-            if error.status == 404:
-                raise BackendError(f"collection {self._settings.collection!r} not found") from None
-            raise explained(error) from None
-
-
-def _payload(query: BackendQuery) -> Any:
-    # Vectors live outside the payload, and are not sent unless asked for.
-    return True if query.fields is None else [*query.fields, *_NOTES]
+    async def _nearest(self, query: BackendQuery) -> list[_Point]:
+        collection = self._collection
+        body = {
+            "query": query.vector or {"text": query.text, "model": self._settings.text_model},
+            "limit": query.limit,
+            # Vectors live outside the payload, and are not sent unless asked for.
+            "with_payload": query.fields is None or payload_selector((*query.fields, RESERVED)),
+            **self._options,
+        }
+        if collection.vector_name:
+            body["using"] = collection.vector_name
+        if query.filter is not None:
+            body["filter"] = await collection.condition(query.filter)
+        return (await collection.post(collection.query_url, body, _REPLY)).result.points
 
 
 def _restore_ids(points: list[_Point]) -> set[str | None]:

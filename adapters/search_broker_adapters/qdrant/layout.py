@@ -1,11 +1,11 @@
 """A collection's vectors and payload indexes."""
 
-import re
 from collections.abc import Mapping
 
 from qdrant_client import models
 from qdrant_client.models import PayloadSchemaType as Index
 
+from search_broker_adapters.qdrant.keys import is_spellable, payload_key
 from search_broker_adapters.remote_index import CHUNK, FILE, kind_conflict
 
 # Every index costs memory and slows writing, and Qdrant Cloud allows 100.
@@ -35,7 +35,7 @@ def missing_indexes(
     """The payload indexes to add, by key. A conflict is refused."""
     missing: dict[str, Index] = {}
     for path, kind in {FILE: "keyword", CHUNK: "integer", **kinds}.items():
-        if kind not in _INDEXES or '"' in path:
+        if kind not in _INDEXES or not is_spellable(path):
             continue
         key = payload_key(path)
         if key in existing:
@@ -44,9 +44,3 @@ def missing_indexes(
         elif path in (FILE, CHUNK) or len(existing) + len(missing) < _MAX_INDEXES:
             missing[key] = _INDEXES[kind][0]
     return missing
-
-
-def payload_key(path: str) -> str:
-    """A dotted path as Qdrant spells it: a name with a space or the like goes in quotes."""
-    names = path.split(".")
-    return ".".join(name if re.fullmatch(r"[\w-]+", name) else f'"{name}"' for name in names)

@@ -1,10 +1,11 @@
 """The `qdrant` section of the YAML."""
 
-from typing import Self
+from typing import Literal, Self
 
 from pydantic import Field, SecretStr, model_validator
 
-from search_broker.plugin import BackendSettings, RemoteSettings, Section
+from search_broker.plugin import BackendSettings, Naming, RemoteSettings, Section
+from search_broker_adapters.qdrant.frameworks import LAYOUTS
 
 
 class QuantizationParams(Section):
@@ -48,7 +49,9 @@ class QdrantSettings(RemoteSettings, BackendSettings):
     collection: str = Field(min_length=1, pattern=r"^[^/]+$")
     """A collection or an alias."""
     vector_name: str | None = None
-    """The named vector to search. Leave it out for the unnamed one."""
+    """The named vector to search. Leave it out if the collection has only one dense vector."""
+    layout: Literal["langchain", "llamaindex", "haystack"] | None = None
+    """The framework that wrote the collection. Hits then have `text`, and its metadata by name."""
     text_model: str | None = None
     """Send the query's text for Qdrant to embed with this model, such as `qdrant/bm25`."""
     api_key: SecretStr | None = None
@@ -67,6 +70,9 @@ class QdrantSettings(RemoteSettings, BackendSettings):
         if self.uses_bm25 and not self.vector_name:
             raise ValueError("qdrant/bm25 needs vector_name: a sparse vector always has a name")
         return self
+
+    def naming(self) -> Naming:
+        return LAYOUTS[self.layout].with_map(self.field_map) if self.layout else super().naming()
 
     def authorization(self) -> dict[str, str]:
         return {"api-key": self.api_key.get_secret_value().strip()} if self.api_key else {}

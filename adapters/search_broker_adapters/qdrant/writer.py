@@ -4,7 +4,6 @@ A collection may hold one dense vector and any number of BM25 ones, each written
 backend. A point's `digest` and `model` describe its dense vector.
 """
 
-import uuid
 from collections.abc import Mapping, Sequence
 from typing import Any
 from weakref import WeakValueDictionary
@@ -15,6 +14,7 @@ from qdrant_client.http.exceptions import UnexpectedResponse
 
 from search_broker.plugin import RESERVED, Plan, Record, Vector, Writer, require_same_model
 from search_broker_adapters.qdrant.client import as_backend_errors, connect
+from search_broker_adapters.qdrant.ids import own_point_id
 from search_broker_adapters.qdrant.layout import dense_vectors, missing_indexes, vector_names
 from search_broker_adapters.qdrant.settings import QdrantSettings
 from search_broker_adapters.remote_index import (
@@ -29,8 +29,6 @@ from search_broker_adapters.remote_index import (
     trim_batches,
 )
 
-# Changing this would give every document a second point.
-_ID_NAMESPACE = uuid.uuid5(uuid.NAMESPACE_URL, "urn:search-broker:document")
 # Backends that share a collection take turns, since each carries over the other's vectors.
 _turns: WeakValueDictionary[str, anyio.Lock] = WeakValueDictionary()
 
@@ -41,6 +39,12 @@ class QdrantWriter(Writer):
     def __init__(self, settings: QdrantSettings) -> None:
         if "*" in settings.collection or "," in settings.collection:
             raise refusal(f"cannot write to {settings.collection!r}: name one collection")
+        if settings.layout or settings.field_map:
+            setting = "layout" if settings.layout else "field_map"
+            raise refusal(
+                f"`{setting}` is for collections that something else writes, and `index` stores "
+                "fields under their own names: remove it, or leave this backend out"
+            )
         if settings.text_model and not settings.uses_bm25:
             raise refusal("the only `text_model` that can be written is qdrant/bm25")
         self._settings = settings
@@ -165,7 +169,7 @@ class QdrantWriter(Writer):
 
     async def _stored(self, records: Sequence[Record], vectors: list[str]) -> list[_Stored]:
         """For each record, what its point now has of these vectors, and the notes about them."""
-        ids = [_point_id(record) for record in records]
+        ids = [own_point_id(record.id) for record in records]
         found: dict[Any, _Stored] = {}
         if vectors and ids:
             for point in await self._client.retrieve(
@@ -192,15 +196,10 @@ class QdrantWriter(Writer):
         else:
             vector, notes = list(record.vector), self._notes(record)
         return models.PointStruct(
-            id=_point_id(record),
+            id=own_point_id(record.id),
             vector=others | {self._vector: vector},
             payload=stored_document(record, self._settings.id_field, **notes),
         )
-
-
-def _point_id(record: Record) -> str:
-    """Qdrant takes only integers and UUIDs as ids."""
-    return str(uuid.uuid5(_ID_NAMESPACE, record.id))
 
 
 def _size(plan: Plan) -> int:

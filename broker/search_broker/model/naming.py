@@ -20,6 +20,10 @@ class Naming(msgspec.Struct, frozen=True, kw_only=True):
     id_path: str | None = None
     """The stored path of the shared id, if it is not the engine's own."""
 
+    def with_map(self, field_map: Mapping[str, str]) -> "Naming":
+        """This naming, with a user's `field_map` on top."""
+        return msgspec.structs.replace(self, field_map={**self.field_map, **field_map})
+
     def stored(self, name: str) -> str:
         """The stored path for a caller's name."""
         if name in self.field_map:

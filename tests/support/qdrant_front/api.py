@@ -23,6 +23,7 @@ COLLECTION_ROUTES = [
     ("PUT", "/points", models.PointInsertOperations, Collection.upsert),
     ("POST", "/points", models.PointRequest, Collection.retrieve),
     ("POST", "/points/query", models.QueryRequest, Collection.query),
+    ("POST", "/points/query/batch", models.QueryRequestBatch, Collection.query_batch),
     ("POST", "/points/query/groups", models.QueryGroupsRequest, Collection.query_groups),
     ("POST", "/points/scroll", models.ScrollRequest, Collection.scroll),
     ("POST", "/points/count", models.CountRequest, Collection.count),

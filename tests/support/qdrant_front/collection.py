@@ -114,6 +114,9 @@ class Collection:
     def query(self, body):
         return {"points": [point_json(point) for point in self._rank(body, self._limit(body))]}
 
+    def query_batch(self, body):
+        return [self.query(search) for search in body["searches"]]
+
     def query_groups(self, body):
         """Edge cannot group, so rank every point and deal them out, best first."""
         key, size, limit = body["group_by"], body.get("group_size") or 3, self._limit(body)

@@ -1,0 +1,120 @@
+"""One collection over the REST API, and what has been learnt about it."""
+
+import re
+from collections.abc import Awaitable, Callable
+from typing import Any, TypeVar
+
+import anyio
+import msgspec
+from yarl import URL
+
+from search_broker.model.filters import Filter, tests_in
+from search_broker.plugin import BackendError, Unenforceable
+from search_broker_adapters.qdrant.errors import explained
+from search_broker_adapters.qdrant.filters import (
+    Condition,
+    possible_keys,
+    required_index,
+    to_qdrant,
+)
+from search_broker_adapters.qdrant.schema import Schema
+from search_broker_adapters.qdrant.settings import QdrantSettings
+from search_broker_adapters.transport import StatusError, Transport, decode
+
+T = TypeVar("T")
+
+_SCHEMA_SECONDS = 30
+_INDEX_REQUIRED = re.compile(r'Index required but not found for "(.+)" of one of')
+_NO_SUCH_VECTOR = re.compile(r"vector name|vector params for", re.IGNORECASE)
+
+
+class _SchemaReply(msgspec.Struct):
+    result: Schema
+
+
+_SCHEMA = msgspec.json.Decoder(_SchemaReply)
+
+
+class Collection:
+    def __init__(self, settings: QdrantSettings) -> None:
+        self._settings = settings
+        self._metadata = settings.naming().metadata
+        self._http = Transport(settings, settings.authorization())
+        self._url = self._http.at("collections", settings.collection)
+        query = ("collections", settings.collection, "points", "query")
+        self.query_url = self._http.at(*query)
+        self.batch_url = self._http.at(*query, "batch")
+        self.vector_name = settings.vector_name or ""
+        self._schema: Schema | None = None
+        self._stale_at = 0.0
+
+    async def schema(self) -> Schema:
+        now = anyio.current_time()
+        if self._schema is None or now >= self._stale_at:
+            # Set first, so that other searches go on with the old schema meanwhile.
+            self._stale_at = now + _SCHEMA_SECONDS
+            self._schema = decode(await self._send("GET", self._url), _SCHEMA).result
+        return self._schema
+
+    async def condition(self, filter: Filter) -> Condition:
+        return to_qdrant(filter, await self.schema(), self._metadata)
+
+    async def post(self, url: URL, body: Any, reply: msgspec.json.Decoder[T]) -> T:
+        return decode(await self._send("POST", url, msgspec.json.encode(body)), reply)
+
+    async def find_vector(self) -> None:
+        """Settle on the only dense vector, unless the settings name one."""
+        if self._settings.vector_name:
+            return
+        names = (await self.schema()).dense_names
+        if len(names) > 1 and "" not in names:
+            raise BackendError(
+                f"collection {self._settings.collection!r} has several vectors: set `vector_name`",
+                detail=f"one of {', '.join(map(repr, names))}",
+            )
+        self.vector_name = min(names, default="")
+
+    async def attempt(self, request: Callable[[], Awaitable[T]], filter: Filter | None) -> T:
+        """Make a request, and once more if what we knew of the collection may be to blame."""
+        try:
+            return await request()
+        except StatusError as error:
+            if not await self._learn_from(error):
+                raise
+        try:
+            return await request()
+        except StatusError as error:
+            raise self._missing_index(error, filter) or error from None
+
+    async def aclose(self) -> None:
+        await self._http.aclose()
+
+    async def _learn_from(self, error: StatusError) -> bool:
+        detail = error.detail or ""
+        lacks_vector = not self._settings.vector_name and _NO_SUCH_VECTOR.search(detail)
+        if error.status != 400 or not (lacks_vector or _INDEX_REQUIRED.search(detail)):
+            return False
+        self._stale_at = 0
+        await (self.find_vector() if lacks_vector else self.schema())
+        return True
+
+    def _missing_index(self, error: StatusError, filter: Filter | None) -> Unenforceable | None:
+        """Strict mode's refusal, with the index that would lift it."""
+        refused = _INDEX_REQUIRED.search(error.detail or "")
+        if not refused or not filter:
+            return None
+        for test in tests_in(filter):
+            if refused[1] in possible_keys(test.field, self._metadata):
+                return Unenforceable(
+                    f"strict mode needs a payload index to test {test.field!r}: "
+                    f"create one of type {required_index(test)} on {refused[1]!r}"
+                )
+        return None
+
+    async def _send(self, method: str, url: URL, body: bytes | None = None) -> bytes:
+        try:
+            return await self._http.send(method, url, body)
+        except StatusError as error:
+            if error.status == 404:
+                raise BackendError(f"collection {self._settings.collection!r} not found") from None
+            raise explained(error) from None

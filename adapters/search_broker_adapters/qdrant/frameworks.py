@@ -1,0 +1,18 @@
+"""Where LangChain, LlamaIndex and Haystack put things in a point's payload."""
+
+from search_broker.plugin import Naming
+
+LAYOUTS = {
+    "langchain": Naming(field_map={"text": "page_content"}, metadata="metadata"),
+    "llamaindex": Naming(
+        field_map={"text": "_node_content.text"},
+        packed="_node_content",
+        hidden=("_node_content", "_node_type", "doc_id", "document_id", "ref_doc_id"),
+    ),
+    "haystack": Naming(
+        field_map={"text": "content"},
+        metadata="meta",
+        hidden=("id", "blob", "score", "sparse_embedding"),
+        id_path="id",
+    ),
+}

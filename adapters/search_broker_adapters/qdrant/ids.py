@@ -1,0 +1,23 @@
+"""Point ids: Qdrant takes only unsigned integers and UUIDs."""
+
+import re
+import uuid
+
+# Changing this would give every document a second point.
+_NAMESPACE = uuid.uuid5(uuid.NAMESPACE_URL, "urn:search-broker:document")
+_UNSIGNED = re.compile(r"0|[1-9][0-9]{0,19}")
+
+
+def own_point_id(document_id: str) -> str:
+    """The id of the point that `index` writes for a document."""
+    return str(uuid.uuid5(_NAMESPACE, document_id))
+
+
+def point_id(text: str) -> int | str | None:
+    """The point id that this text spells, if any."""
+    if _UNSIGNED.fullmatch(text):
+        return int(text) if int(text) < 2**64 else None
+    try:
+        return str(uuid.UUID(text))
+    except ValueError:
+        return None

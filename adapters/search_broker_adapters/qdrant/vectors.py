@@ -1,0 +1,83 @@
+"""Fetching the stored vectors of documents."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+
+from search_broker.model.filters import And, Filter, OneOf, Or
+from search_broker.plugin import Vector
+from search_broker_adapters.qdrant.collection import Collection
+from search_broker_adapters.qdrant.ids import own_point_id, point_id
+from search_broker_adapters.qdrant.keys import payload_key
+
+_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,18}")
+
+
+class _Point(msgspec.Struct):
+    vector: Any = None
+
+
+class _Points(msgspec.Struct):
+    points: list[_Point]
+
+
+class _Reply(msgspec.Struct):
+    result: list[_Points]
+
+
+_REPLY = msgspec.json.Decoder(_Reply)
+
+
+async def stored_vectors(
+    collection: Collection, field: str | None, ids: Sequence[str], filter: Filter | None
+) -> dict[str, Vector]:
+    """One request holds a query for each id, so that no document's chunks crowd out another's."""
+    ids = list(dict.fromkeys(ids))
+    if not ids:
+        return {}
+    within = () if filter is None else (filter,)
+
+    async def request() -> dict[str, Vector]:
+        await collection.find_vector()
+        name = collection.vector_name
+        schema = await collection.schema()
+        shared = [{"has_vector": name}, *[await collection.condition(each) for each in within]]
+        searches = []
+        for id in ids:
+            if field is None:
+                wanted: dict[str, Any] = {"has_id": _point_ids(id)}
+            else:
+                index = schema.index_type(payload_key(field)) if schema.needs_indexes else None
+                wanted = await collection.condition(_holds(field, id, index))
+            searches.append(
+                {"filter": {"must": [wanted, *shared]}, "limit": 1, "with_vector": [name]}
+            )
+        reply = await collection.post(collection.batch_url, {"searches": searches}, _REPLY)
+        found = {
+            id: point.vector.get(name) if isinstance(point.vector, dict) else point.vector
+            for id, result in zip(ids, reply.result, strict=False)
+            for point in result.points
+        }
+        return {id: vector for id, vector in found.items() if _is_dense(vector)}
+
+    tests = (*within, OneOf(field, tuple(ids))) if field else within
+    return await collection.attempt(request, And(tests))
+
+
+def _point_ids(id: str) -> list[int | str]:
+    """The point that `index` would have written for this id, and the point that has it."""
+    return [each for each in (own_point_id(id), point_id(id)) if each is not None]
+
+
+def _holds(field: str, id: str, required_type: str | None) -> Filter:
+    """An id is text to us, but may be stored as an integer. Strict mode can test only one."""
+    tests = [] if required_type in ("integer", "float") else [OneOf(field, (id,))]
+    if _INTEGER.fullmatch(id) and required_type not in ("keyword", "uuid"):
+        tests.append(OneOf(field, (int(id),)))
+    return Or(tuple(tests))
+
+
+def _is_dense(vector: Any) -> bool:
+    return isinstance(vector, list) and bool(vector) and not isinstance(vector[0], list)
