@@ -15,9 +15,11 @@ from typing import Any, TypeVar
 import aiohttp
 import msgspec
 from multidict import CIMultiDict
+from pydantic import SecretStr
 from yarl import URL
 
 from search_broker.plugin import BackendError, ConfigError, Fault, RemoteSettings
+from search_broker.telemetry.context import REQUEST_ID, passed_on
 
 T = TypeVar("T")
 
@@ -56,7 +58,13 @@ class StatusError(BackendError):
 
 
 class Transport:
-    def __init__(self, settings: RemoteSettings, headers: Mapping[str, str] | None = None) -> None:
+    def __init__(
+        self,
+        settings: RemoteSettings,
+        headers: Mapping[str, str] | None = None,
+        request_id_header: str = REQUEST_ID,
+    ) -> None:
+        self._names = {REQUEST_ID: request_id_header}
         url = URL(settings.url.reveal())
         self.url = url.with_user(None)
         # Compression costs both ends more than it saves on the links that searches cross.
@@ -85,6 +93,8 @@ class Transport:
     ) -> bytes:
         """The body of a successful reply. The caller's cancel scope is the only time limit."""
         session = self._session or self._open()
+        if context := passed_on.get():
+            headers = {**{self._names.get(k, k): v for k, v in context.items()}, **(headers or {})}
         try:
             response = await session.request(
                 method, url, data=body, headers=headers, allow_redirects=False
@@ -137,6 +147,10 @@ def decode(content: bytes, reply: msgspec.json.Decoder[T]) -> T:
         raise BackendError("reply has the wrong shape", detail=str(error)) from None
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise BackendError("reply is not valid JSON", detail=str(error)) from None
+
+
+def bearer(key: SecretStr | None) -> dict[str, str]:
+    return {"authorization": f"Bearer {key.get_secret_value().strip()}"} if key else {}
 
 
 def basic_auth(user: str, password: str) -> str:

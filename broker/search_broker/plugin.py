@@ -1,4 +1,4 @@
-"""Everything that the author of an adapter or embedder imports."""
+"""Everything that the author of an adapter, embedder or reranker imports."""
 
 from search_broker.model.contracts import (
     MATCH_END,
@@ -8,6 +8,7 @@ from search_broker.model.contracts import (
     Candidate,
     CandidateList,
     Embedder,
+    Reranker,
     Vector,
     require_same_model,
 )
@@ -15,7 +16,12 @@ from search_broker.model.errors import BackendError, ConfigError, Fault, Unenfor
 from search_broker.model.naming import Naming
 from search_broker.model.writing import RESERVED, Plan, Record, Writer
 from search_broker.settings.section import Section
-from search_broker.settings.services import BackendSettings, EmbedderSettings, RemoteSettings
+from search_broker.settings.services import (
+    BackendSettings,
+    EmbedderSettings,
+    RemoteSettings,
+    RerankSettings,
+)
 from search_broker.settings.values import ConfigPath, Duration
 
 __all__ = [
@@ -38,6 +44,8 @@ __all__ = [
     "Plan",
     "Record",
     "RemoteSettings",
+    "RerankSettings",
+    "Reranker",
     "Section",
     "Unenforceable",
     "Vector",

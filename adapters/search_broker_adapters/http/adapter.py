@@ -1,15 +1,26 @@
 """Asking a JSON search API."""
 
+import math
 from typing import Any
 
+import anyio
 import msgspec
 
+from search_broker.model.contracts import EXPECTED_TIMEOUT
 from search_broker.model.filter_syntax import restricted, to_syntax
 from search_broker.model.filters import Filter, Value, instant
-from search_broker.plugin import Adapter, BackendQuery, CandidateList, Unenforceable
+from search_broker.model.results import Report
+from search_broker.plugin import (
+    Adapter,
+    BackendError,
+    BackendQuery,
+    CandidateList,
+    Fault,
+    Unenforceable,
+)
 from search_broker_adapters.http.reply import ReplyReader
 from search_broker_adapters.http.settings import HttpSettings
-from search_broker_adapters.transport import Transport, decode
+from search_broker_adapters.transport import StatusError, Transport, decode
 
 _ANY_JSON: msgspec.json.Decoder[Any] = msgspec.json.Decoder()
 
@@ -34,7 +45,12 @@ class HttpAdapter(Adapter):
         params, body = self._request.render({**values, "filter": filter and to_syntax(filter)})
         url = self._http.url.extend_query(_parameters(params)) if params else self._http.url
         content = None if body is None else msgspec.json.encode(body)
-        reply = await self._http.send(self._settings.method, url, content, headers)
+        if (remaining := query.deadline - anyio.current_time()) < math.inf:
+            headers[EXPECTED_TIMEOUT] = str(max(int(remaining * 1000), 1))
+        try:
+            reply = await self._http.send(self._settings.method, url, content, headers)
+        except StatusError as error:
+            raise _from_another_broker(error) or error from None
         return self._reader.read(decode(reply, _ANY_JSON))
 
     def _restrictions(self, query: BackendQuery) -> tuple[dict[str, str], Filter | None]:
@@ -56,8 +72,28 @@ class HttpAdapter(Adapter):
         await self._http.aclose()
 
 
+class _FailedSearch(msgspec.Struct):
+    backends: dict[str, Report]
+
+
+def _from_another_broker(error: StatusError) -> BackendError | None:
+    """A broker that reports on its backends is alive, and has breakers of its own for them.
+
+    Blaming it would let any caller switch it off, with a short deadline or an awkward filter.
+    """
+    try:
+        reports = msgspec.json.decode(error.body, type=_FailedSearch).backends
+    except (ValueError, RecursionError):
+        return None
+    detail = "; ".join(f"{name}: {report}" for name, report in reports.items())
+    return BackendError(
+        f"{error.reason}: its backends did not answer", Fault.REJECTED, detail=detail
+    )
+
+
 def _header_value(field: str, values: tuple[Value, ...]) -> str:
-    if len(values) == 1 and type(values[0]) in (str, int):
+    # 42 and "42" are one header.
+    if len(set(map(str, values))) == 1 and type(values[0]) in (str, int):
         text = str(values[0])
         # Servers strip spaces, and would then read another tenant's name.
         if text.isprintable() and text == text.strip():

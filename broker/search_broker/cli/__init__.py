@@ -7,10 +7,12 @@ from typing import Annotated
 
 import typer
 
+from search_broker.cli.check import check
 from search_broker.cli.demo import demo
 from search_broker.cli.exits import plain_exits
 from search_broker.cli.index import index
 from search_broker.cli.search import search
+from search_broker.cli.serve import serve
 
 app = typer.Typer(
     add_completion=False,
@@ -21,7 +23,9 @@ app = typer.Typer(
 )
 app.command()(demo)
 app.command()(search)
+app.command()(serve)
 app.command()(index)
+app.command()(check)
 
 
 def _print_version(asked: bool) -> None:

@@ -39,6 +39,9 @@ def search(
     highlight: Annotated[
         bool | None, typer.Option("--highlight/--no-highlight", help="Add fragments to --json.")
     ] = None,
+    variant: Annotated[
+        list[str] | None, typer.Option(metavar="TEXT", help="Another phrasing. Repeatable.")
+    ] = None,
     fields: Annotated[
         list[str] | None, typer.Option(metavar="A,B", help="Fetch and show only these fields.")
     ] = None,
@@ -78,6 +81,7 @@ def search(
                 scope=parse_json(scope, "--scope"),
                 group_by=group_by,
                 cursor=cursor,
+                variants=variant or None,
                 highlight=highlight,
                 fields=field_names,
                 timeout=seconds,

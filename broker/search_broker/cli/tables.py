@@ -32,7 +32,7 @@ def print_response(response: SearchResponse, fields: Sequence[str] | None = None
     with console.capture() as capture:
         if response.hits:
             console.print(_hits_table(response, fields, console.width), "")
-        console.print(_backends_table(response.backends), "")
+        console.print(_backends_table(response.backends | response.stages), "")
         console.print(_verdict(response))
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")

@@ -5,7 +5,7 @@ A plug-in translates and nothing else. Deadlines, reports, identity and fusion a
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Protocol, runtime_checkable
 
 from msgspec import Struct
 
@@ -13,6 +13,9 @@ from search_broker.model.errors import BackendError, Fault
 from search_broker.model.filters import Filter, Value
 
 Vector = Sequence[float]
+
+EXPECTED_TIMEOUT = "x-envoy-expected-rq-timeout-ms"
+"""The header in which Envoy, or another broker, tells a service how long it will wait."""
 
 # From Unicode's private use area, so that no markup has to be told from a document's own.
 MATCH_START, MATCH_END = "\ue000", "\ue001"
@@ -111,6 +114,27 @@ class Embedder(Plugin, ABC):
     @abstractmethod
     async def embed(self, texts: Sequence[str]) -> Sequence[Vector]:
         """Return one vector for each text, in order, or raise `BackendError`."""
+
+
+class Reranker(Plugin, ABC):
+    """A model that reads documents beside the query."""
+
+    batch_size: int = 32
+    """The most texts to pass at once."""
+
+    @abstractmethod
+    async def score(self, query: str, texts: Sequence[str]) -> Sequence[float | None]:
+        """One score for each text, in order, higher for better; None for a text left unscored."""
+
+
+@runtime_checkable
+class HoldsVectors(Protocol):
+    """An adapter that can take part in feedback."""
+
+    async def stored_vectors(
+        self, field: str | None, ids: Sequence[str], filter: Filter | None
+    ) -> Mapping[str, Vector]:
+        """The vectors of documents within the filter, by candidate id or by a field's value."""
 
 
 def require_same_model(stored: str | None, offered: str | None) -> None:

@@ -29,10 +29,12 @@ class Hit(Struct, omit_defaults=True):
     sources: dict[str, Source]
     highlights: dict[str, list[str]] = {}
     """If asked for, fragments by field: escaped HTML, with each match in `<mark>`."""
+    rerank_score: float | None = None
+    """The reranker's score, which then decides the order. `score` stays the fused one."""
 
 
 class Report(Struct, omit_defaults=True, kw_only=True, gc=False):
-    """How one backend fared."""
+    """How one backend or stage fared."""
 
     status: Status
     count: int | None = None
@@ -47,7 +49,7 @@ class Report(Struct, omit_defaults=True, kw_only=True, gc=False):
         return (self.reason or self.status) + (f" ({self.detail})" if self.detail else "")
 
 
-class SearchResponse(Struct):
+class SearchResponse(Struct, omit_defaults=True):
     """The fused hits, and an account of every backend."""
 
     hits: list[Hit]
@@ -56,3 +58,5 @@ class SearchResponse(Struct):
     backends: dict[str, Report]
     next_cursor: str | None
     took_ms: float
+    stages: dict[str, Report] = {}
+    """How `feedback`, `fetch` and `rerank` fared, where they ran."""

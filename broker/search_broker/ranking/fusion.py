@@ -12,6 +12,7 @@ from functools import lru_cache
 from typing import TypeVar
 
 from search_broker.ranking.identity import first_of_each, keys_of
+from search_broker.ranking.scores import dbsf, minmax, usable
 
 Id = TypeVar("Id")
 
@@ -21,6 +22,20 @@ UNIT = 1 / _ONE
 """A share times this is its part of the score."""
 
 MAX_WEIGHT = 1e12
+
+
+METHODS = ("rrf", "minmax", "dbsf")
+
+
+def shares_of(
+    method: str, length: int, scores: Iterable[float | None], weight: float, k: float
+) -> Sequence[int]:
+    """What one list gives each of its documents, in order. `rrf` never reads the scores."""
+    if method == "rrf" or not length:
+        return rank_shares(length, weight, k)
+    rescale = minmax if method == "minmax" else dbsf
+    whole = weight * _ONE
+    return [int(value * whole) for value in rescale(usable(list(scores), k))]
 
 
 @lru_cache(maxsize=256)

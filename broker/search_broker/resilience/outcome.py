@@ -6,7 +6,8 @@ from typing import TypeVar
 
 from msgspec import Struct
 
-from search_broker.model.errors import BackendError, Fault
+from search_broker.model.errors import BackendError, Fault, Unenforceable
+from search_broker.model.results import Status
 from search_broker.resilience.breaker import Verdict
 
 T = TypeVar("T")
@@ -16,7 +17,7 @@ _STALLED = 0.05
 
 
 class TimedOut(BackendError):
-    """A call that several searches shared ran out of its own time."""
+    """A call ran out of time."""
 
 
 class CircuitOpen(BackendError):
@@ -65,9 +66,17 @@ async def contained(call: Awaitable[T]) -> T:
         # Nobody cancelled this task, so the plug-in leaked a cancellation of its own.
         raise BackendError("raised CancelledError") from error
     except Exception as error:
-        raise unexpected(error) from error
+        raise as_backend_error(error) from error
 
 
-def unexpected(error: Exception) -> BackendError:
+def as_backend_error(error: Exception) -> BackendError:
+    if isinstance(error, BackendError):
+        return error
     fault = Fault.UNAVAILABLE if isinstance(error, ConnectionError) else Fault.BROKEN
     return BackendError(f"raised {type(error).__name__}", fault, detail=str(error))
+
+
+def status_of(error: BackendError) -> Status:
+    if isinstance(error, Unenforceable | CircuitOpen):
+        return "skipped"
+    return "timeout" if isinstance(error, TimedOut) else "error"

@@ -4,12 +4,17 @@ from collections.abc import Callable
 from typing import Any
 
 from search_broker.model.contracts import Plugin
+from search_broker.model.errors import ConfigError
 from search_broker.resilience.guard import Guard
 from search_broker.search.backend import Backend
 from search_broker.search.embedding import QueryEmbedder
+from search_broker.search.feedback import takes_feedback
+from search_broker.search.overlap import OverlapWatch
+from search_broker.search.rerank import Rerank
 from search_broker.settings.registry import plugin_class
 from search_broker.settings.schema import BrokerSettings
 from search_broker.settings.services import AdapterInstance, RemoteSettings, ServiceSettings
+from search_broker.telemetry.observer import Observer
 from search_broker.telemetry.secrets import Scrubber
 
 
@@ -17,7 +22,7 @@ class Parts:
     def __init__(self, settings: BrokerSettings, is_busy: Callable[[], bool]) -> None:
         self.guards: list[Guard[Any]] = []
         self.scrub = Scrubber(settings.secrets())
-        self._settings = settings
+        self.settings = settings
         self._is_busy = is_busy
         used = {section.embedder for section in settings.backends.values()}
         embedders = {name: self._embedder(name) for name in settings.embedders if name in used}
@@ -31,20 +36,31 @@ class Parts:
             )
             for name, section in settings.backends.items()
         }
+        if settings.feedback and not any(map(takes_feedback, self.backends.values())):
+            raise ConfigError("feedback needs a qdrant or local-vector backend")
+        self.rerank = settings.rerank and Rerank(
+            settings.rerank,
+            self._guard("rerankers", "rerank", settings.rerank),
+            self._fair(settings.rerank),
+        )
+        self.overlap = OverlapWatch({name: b.id_prefix for name, b in settings.backends.items()})
+        self.observer = Observer(
+            log_queries=settings.log_queries, metrics=settings.metrics, traces=settings.traces
+        )
 
     @property
     def plugins(self) -> list[Plugin]:
         return [replica.plugin for guard in self.guards for replica in guard.replicas]
 
     def _embedder(self, name: str) -> QueryEmbedder:
-        section = self._settings.embedders[name]
-        users = [user for user in self._settings.backends.values() if user.embedder == name]
+        section = self.settings.embedders[name]
+        users = [user for user in self.settings.backends.values() if user.embedder == name]
         # Nobody waits for it longer than its most patient backend does.
         fair = min(self._fair(section), max(map(self._fair, users)))
         return QueryEmbedder(section, self._guard("embedders", name, section), fair)
 
     def _fair(self, section: ServiceSettings) -> float:
-        return min(section.timeout or self._settings.timeout, self._settings.timeout)
+        return min(section.timeout or self.settings.timeout, self.settings.timeout)
 
     def _guard(self, kind: str, name: str, section: ServiceSettings) -> Guard[Any]:
         plugins: list[Any]

@@ -11,12 +11,18 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from search_broker.model.clock import milliseconds, now, spoken
-from search_broker.model.contracts import Adapter, BackendQuery, CandidateList
-from search_broker.model.errors import BackendError, ConfigError, Unenforceable
+from search_broker.model.contracts import Adapter, BackendQuery, CandidateList, Vector
+from search_broker.model.errors import BackendError, ConfigError
 from search_broker.model.results import Report, Status
 from search_broker.resilience.cache import Cache
 from search_broker.resilience.guard import Guard
-from search_broker.resilience.outcome import CircuitOpen, Terms, TimedOut, unexpected
+from search_broker.resilience.outcome import (
+    CircuitOpen,
+    Terms,
+    TimedOut,
+    as_backend_error,
+    status_of,
+)
 from search_broker.search.cached import CachedLists
 from search_broker.search.documents import Documents
 from search_broker.search.embedding import QueryEmbedder
@@ -28,20 +34,14 @@ from search_broker.telemetry.secrets import Scrubber
 if TYPE_CHECKING:
     from search_broker.settings.services import BackendSettings
 
-_STATUSES: dict[type, Status] = {
-    Unenforceable: "skipped",
-    CircuitOpen: "skipped",
-    TimedOut: "timeout",
-}
-
 
 class Answer(Struct):
     """What came of asking one backend."""
 
     backend: Backend
     report: Report
-    ranked: Ranked | None = None
-    """None if there was no answer."""
+    lists: list[Ranked] = []
+    """One for each phrasing of the query that it answered."""
     is_fenced_off: bool = False
     """An open breaker kept the backend from being asked."""
 
@@ -76,7 +76,7 @@ class Backend:
         if embedder and not self.adapter.needs_vector:
             raise ConfigError(f"backends.{self.name}.embedder is set, but its query uses no vector")
         self.documents = Documents(settings)
-        self._lister = Lister(self.name, settings, self.adapter, self.documents)
+        self.lister = Lister(self.name, settings, self.adapter, self.documents)
         cache = settings.cache
         self._cached = cache and CachedLists(Cache(cache.ttl, cache.max_size))
         self._embedder = embedder
@@ -93,10 +93,18 @@ class Backend:
             try:
                 return self._answer(await self._list(request, terms, progress), request)
             except Exception as error:
-                failure = error if isinstance(error, BackendError) else unexpected(error)
-                return self._salvage(failure, progress, request)
+                return self._salvage(as_backend_error(error), progress, request)
         allowed = min(request.timeout, self.settings.timeout or math.inf)
         return self._salvage(TimedOut(f"no reply within {spoken(allowed)}"), progress, request)
+
+    def query(self, request: Request, deadline: float = math.inf) -> BackendQuery:
+        vector = request.vectors.get(self.name)
+        return translate(request, vector, deadline, self.adapter, self.documents)
+
+    async def vector(self, request: Request) -> Vector:
+        if self._embedder and self.name not in request.vectors:
+            return await self._embedder.embed(request.text, self.terms(request), request.timeout)
+        return request.vectors[self.name]
 
     def terms(self, request: Request, insist: bool = False) -> Terms:
         return Terms(
@@ -118,15 +126,14 @@ class Backend:
         return Answer(self, report)
 
     async def _list(self, request: Request, terms: Terms, progress: _Progress) -> Ranked:
-        vector = request.vectors.get(self.name)
-        query = translate(request, vector, terms.deadline, self.adapter, self.documents)
+        query = self.query(request, terms.deadline)
         while True:
             search = partial(self._search, query, request, progress)
             if self._cached:
                 found = await self._cached.get(query, search, terms, self._patience(request))
             else:
                 found = await search(terms)
-            progress.ranked, deeper = self._lister.rank(found, query.limit, request)
+            progress.ranked, deeper = self.lister.rank(found, query.limit, request)
             if not deeper:
                 return progress.ranked
             query = replace(query, limit=deeper)
@@ -154,14 +161,14 @@ class Backend:
             reason=ranked.flaw,
             took_ms=milliseconds(now() - request.started),
         )
-        return Answer(self, report, ranked)
+        return Answer(self, report, [ranked])
 
     def _salvage(self, error: BackendError, progress: _Progress, request: Request) -> Answer:
         if ranked := progress.ranked:
             ranked.flaw = f"found only {len(ranked.ids)} groups before a deeper search failed"
             return self._answer(ranked, request)
         culprit = f"embedder {self.settings.embedder!r}: " if progress.is_embedding else ""
-        status = _STATUSES.get(type(error), "error")
+        status = status_of(error)
         answer = self.no_answer(status, culprit + error.reason, request, error.detail)
         answer.is_fenced_off = isinstance(error, CircuitOpen)
         return answer

@@ -1,4 +1,4 @@
-"""The broker: one search, top to bottom."""
+"""The broker: it checks a search and lets it in. `pipeline` does the rest."""
 
 from __future__ import annotations
 
@@ -13,19 +13,15 @@ import anyio
 
 from search_broker.model.clock import milliseconds, now
 from search_broker.model.contracts import Vector
-from search_broker.model.errors import BackendError, BrokerError, Overloaded, SearchFailed
+from search_broker.model.errors import BackendError, BrokerError, Overloaded
 from search_broker.model.filter_syntax import parse_filter
-from search_broker.model.results import Report, SearchResponse
+from search_broker.model.results import SearchResponse
 from search_broker.ranking.paging import Cursor, read_cursor
 from search_broker.resilience.admission import Admission
 from search_broker.resilience.outcome import contained
+from search_broker.search import pipeline
 from search_broker.search import request as checked
-from search_broker.search.backend import Answer
-from search_broker.search.fanout import fan_out
-from search_broker.search.hits import Fused
-from search_broker.search.overlap import OverlapWatch
 from search_broker.search.request import Request
-from search_broker.telemetry.logs import log_search
 
 if TYPE_CHECKING:
     from search_broker.settings.schema import BrokerSettings
@@ -60,14 +56,12 @@ class Broker:
         self.settings = settings
         self.admission = Admission(settings.admission.max_in_flight, settings.admission.max_waiting)
         self.parts = Parts(settings, self.admission.is_busy)
-        self._backends = self.parts.backends
         self._weights = {name: section.weight for name, section in settings.backends.items()}
         self._vector_backends = {
             name: backend.settings.embedder
-            for name, backend in self._backends.items()
+            for name, backend in self.parts.backends.items()
             if backend.adapter.needs_vector
         }
-        self._overlap = OverlapWatch({n: s.id_prefix for n, s in settings.backends.items()})
         self._loop: asyncio.AbstractEventLoop | None = None
         self._preparing = anyio.Lock()
         self._is_prepared = self._is_closed = False
@@ -87,6 +81,8 @@ class Broker:
         timeout: float | timedelta | None = None,
         backends: Collection[str] | None = None,
         weights: Mapping[str, float] | None = None,
+        fusion: Mapping[str, Any] | None = None,
+        variants: Sequence[str] | None = None,
     ) -> SearchResponse:
         """Search every backend, and answer by the deadline with whatever arrived.
 
@@ -103,29 +99,37 @@ class Broker:
             timeout: The deadline in seconds, in place of the configured one.
             backends: The names of the backends to ask. By default, all.
             weights: Weights by backend name, in place of the configured ones.
+            fusion: A `method` or a `k`, in place of the configured one.
+            variants: Other phrasings of the query, searched at once and fused with it.
 
         Raises:
             InvalidQuery: An argument cannot be used.
             Overloaded: Too many other searches are running or waiting.
             SearchFailed: No backend answered, or a required one did not.
         """
-        settings = self.settings
-        limit = checked.limit(limit)
+        settings, rerank = self.settings, self.parts.rerank
+        text, limit = checked.query_text(query), checked.limit(limit)
+        wanted = None if fields is None else checked.fields(fields)
         group_by = settings.group_by if group_by is None else group_by
+        highlight = settings.highlight if highlight is None else highlight
+        method, k = settings.fusion.method, settings.fusion.k
+        ranking = (method, k) if fusion is None else checked.fusion(fusion, method, k)
         request = Request(
-            text=checked.query_text(query),
+            text=text,
+            variants=() if variants is None else checked.variants(variants, text),
             limit=limit,
-            depth=max(limit, self.settings.depth),
-            fields=None if fields is None else checked.fields(fields),
-            timeout=self.settings.timeout if timeout is None else checked.timeout(timeout),
-            weights=checked.weights(self._weights, backends, weights),
-            vectors={} if vector is None else checked.vectors(vector, self._vector_backends),
+            depth=max(limit, settings.depth),
             filter=None if filter is None else parse_filter(filter),
             scope=checked.scope(scope, settings.scope.required),
+            vectors={} if vector is None else checked.vectors(vector, self._vector_backends),
+            fields=wanted,
+            loaded_fields=wanted + rerank.fields if rerank and wanted is not None else wanted,
             group_by=None if group_by in (None, "") else checked.field(group_by, "group_by"),
-            highlight=settings.highlight
-            if highlight is None
-            else checked.switch(highlight, "highlight"),
+            highlight=checked.switch(highlight, "highlight"),
+            timeout=settings.timeout if timeout is None else checked.timeout(timeout),
+            weights=checked.weights(self._weights, backends, weights),
+            method=ranking[0],
+            k=ranking[1],
         )
         if cursor is None:
             place = Cursor(request.identity(), request.depth)
@@ -134,20 +138,31 @@ class Broker:
             request.depth = place.depth
         request.is_heavy = (
             request.depth > max(settings.depth, checked.HEAVY_DEPTH)
-            or len(request.text) > checked.HEAVY_QUERY_LENGTH
+            or len(text) > checked.HEAVY_QUERY_LENGTH
         )
         self._require_usable()
         if not self._is_prepared:
-            await self._prepare()
+            await self.prepare()
 
-        arrived = now()
-        await self._admit(request, arrived, is_hurried=timeout is not None)
-        company = self.admission.in_flight - 1
-        try:
-            return await self._answer(request, place, arrived)
-        finally:
-            self.admission.limit.observe(now() - request.started, request.timeout, company)
-            self.admission.leave()
+        with self.parts.observer.span("search"):
+            arrived = now()
+            await self._admit(request, arrived, is_hurried=timeout is not None)
+            company = self.admission.in_flight - 1
+            try:
+                return await pipeline.run(self.parts, request, place, arrived)
+            finally:
+                self.admission.limit.observe(now() - request.started, request.timeout, company)
+                self.admission.leave()
+
+    async def prepare(self) -> None:
+        """Load models and open indexes now. Otherwise the first search does, off the clock."""
+        async with self._preparing:
+            if not self._is_prepared:
+                for plugin in self.parts.plugins:
+                    # The plug-in will fail again when it is asked, and be reported then.
+                    with suppress(BackendError):
+                        await contained(plugin.prepare())
+                self._is_prepared = True
 
     async def aclose(self) -> None:
         """Close every connection. Closing twice is harmless."""
@@ -170,36 +185,11 @@ class Broker:
         try:
             await self.admission.enter(request.timeout if is_hurried else None)
         except Overloaded:
-            self._log("overloaded", request, {}, 0, arrived)
+            waited_ms = milliseconds(now() - arrived)
+            self.parts.observer.searched("overloaded", request.text, {}, {}, 0, waited_ms)
             raise
         request.started = now()
         request.deadline = (arrived if is_hurried else request.started) + request.timeout
-
-    async def _answer(self, request: Request, place: Cursor, arrived: float) -> SearchResponse:
-        asked = [self._backends[name] for name in request.weights]
-        answers = await fan_out(asked, request, self.settings.grace)
-        reports = self._reports(answers)
-        if failure := _failure(answers):
-            self._log("failed", request, reports, 0, arrived)
-            raise SearchFailed(failure, reports)
-
-        self._overlap.observe(answers)
-        fused = Fused(answers, request.weights, self.settings.fusion.k)
-        is_whole = not any(answer.may_recover for answer in answers)
-        page, next_cursor = place.turn(fused.order, request.limit, is_whole)
-        hits = [fused.hit(key, request) for key in page]
-
-        degraded = any(answer.report.status != "ok" for answer in answers)
-        took_ms = self._log("degraded" if degraded else "ok", request, reports, len(hits), arrived)
-        return SearchResponse(hits, degraded, reports, next_cursor, took_ms)
-
-    def _log(
-        self, outcome: str, request: Request, reports: dict[str, Report], hits: int, arrived: float
-    ) -> float:
-        took_ms = milliseconds(now() - arrived)
-        query = request.text if self.settings.log_queries else None
-        log_search(outcome, reports, hits, took_ms, query)
-        return took_ms
 
     def _require_usable(self) -> None:
         if self._is_closed:
@@ -210,29 +200,3 @@ class Broker:
             raise BrokerError(
                 "this broker belongs to another event loop; make one broker for each loop"
             )
-
-    async def _prepare(self) -> None:
-        async with self._preparing:
-            if not self._is_prepared:
-                for plugin in self.parts.plugins:
-                    # The plug-in will fail again when it is asked, and be reported then.
-                    with suppress(BackendError):
-                        await contained(plugin.prepare())
-                self._is_prepared = True
-
-    def _reports(self, answers: Sequence[Answer]) -> dict[str, Report]:
-        reports = {answer.backend.name: answer.report for answer in answers}
-        return {
-            name: reports.get(name) or Report(status="skipped", reason="not requested", took_ms=0.0)
-            for name in self._backends
-        }
-
-
-def _failure(answers: Sequence[Answer]) -> str | None:
-    """Why these answers do not make a search, if they do not."""
-    silent = [answer for answer in answers if answer.ranked is None]
-    required = [answer for answer in silent if answer.backend.settings.role == "required"]
-    if not required and len(silent) < len(answers):
-        return None
-    causes = "; ".join(f"{answer.backend.name}: {answer.report}" for answer in required or silent)
-    return f"{'a required backend did not answer' if required else 'no backend answered'}. {causes}"

@@ -7,28 +7,35 @@ import anyio
 from search_broker.model.clock import now, spoken
 from search_broker.search.backend import Answer, Backend
 from search_broker.search.request import Request
+from search_broker.search.variants import ask_each_phrasing
+from search_broker.telemetry.observer import Observer
 
 
-async def fan_out(backends: Sequence[Backend], request: Request, grace: float) -> list[Answer]:
+async def fan_out(
+    backends: Sequence[Backend], request: Request, grace: float, observer: Observer
+) -> list[Answer]:
     """One answer for each backend, in the order given, whatever order they arrived in."""
-    answers = await _ask_all(backends, request, grace, insist=False)
-    if not any(answer.ranked for answer in answers.values()):
+    answers = await _ask_all(backends, request, grace, observer, insist=False)
+    if not any(answer.lists for answer in answers.values()):
         # A breaker exists to save the search, so it must not be what fails it.
         fenced_off = [answer.backend for answer in answers.values() if answer.is_fenced_off]
         if fenced_off and now() < request.deadline:
-            answers |= await _ask_all(fenced_off, request, grace, insist=True)
+            answers |= await _ask_all(fenced_off, request, grace, observer, insist=True)
     return [answers[backend.name] for backend in backends]
 
 
 async def _ask_all(
-    backends: Sequence[Backend], request: Request, grace: float, insist: bool
+    backends: Sequence[Backend], request: Request, grace: float, observer: Observer, insist: bool
 ) -> dict[str, Answer]:
     answers: dict[str, Answer] = {}
     cut_short = ""
 
     async def ask(backend: Backend) -> None:
         nonlocal cut_short
-        answers[backend.name] = await backend.ask(request, insist)
+        with observer.span(backend.name):
+            asking = ask_each_phrasing if request.variants else Backend.ask
+            answer = answers[backend.name] = await asking(backend, request, insist)
+            observer.note_outcome(answer.report.status)
         if len(answers) < len(backends) and not cut_short:
             cut_short = _reason_to_stop(backends, answers)
             if cut_short:
@@ -53,7 +60,7 @@ def _reason_to_stop(backends: Sequence[Backend], answers: dict[str, Answer]) -> 
         answer = answers.get(backend.name)
         if answer is None:
             is_awaited |= backend.settings.role != "optional"
-        elif answer.ranked is not None:
+        elif answer.lists:
             has_list = True
         elif backend.settings.role == "required":
             return "a required backend's failure"

@@ -7,76 +7,99 @@ import msgspec
 
 from search_broker.model.contracts import Candidate
 from search_broker.model.results import Hit, Source
-from search_broker.ranking.fusion import UNIT, fuse, rank_shares
+from search_broker.ranking.fusion import UNIT, fuse, shares_of
 from search_broker.search.backend import Answer
 from search_broker.search.highlights import as_html
+from search_broker.search.listing import Ranked
 from search_broker.search.request import Request
-
-Holders = Sequence[tuple[Answer, Candidate]]
 
 
 class Fused:
     """The whole fused order. Hits are built only for the part of it that is returned."""
 
-    def __init__(self, answers: Sequence[Answer], weights: Mapping[str, float], k: float) -> None:
+    def __init__(self, answers: Sequence[Answer], request: Request) -> None:
+        self._request = request
         self._lists = [
-            (answer, ranked, rank_shares(len(ranked.ids), weights[answer.backend.name], k))
+            (answer, ranked, _shares(ranked, request.weights[answer.backend.name], request))
             for answer in answers
-            if (ranked := answer.ranked)
+            for ranked in answer.lists
         ]
         self.order, self._scores = fuse(
             [(ranked.positions, shares) for _, ranked, shares in self._lists]
         )
+        self._rerank_scores: Mapping[str, float] = {}
 
-    def hit(self, key: str, request: Request) -> Hit:
-        hit = Hit("", self._scores[key], {}, {})
-        holders = []
+    def promote(self, rerank_scores: Mapping[str, float]) -> None:
+        """Put these first, by their new scores. Ties, and the rest, keep the fused order."""
+        self._rerank_scores = rerank_scores
+        self.order.sort(key=lambda key: rerank_scores.get(key, float("-inf")), reverse=True)
+
+    def hit(self, key: str) -> Hit:
+        request = self._request
+        hit = Hit("", self._scores[key], self.fields(key, request.fields), {})
         for answer, ranked, shares in self._lists:
             if (position := ranked.positions.get(key)) is None:
                 continue
-            candidate = ranked.candidates[position]
             if not hit.sources:
                 hit.id = str(ranked.ids[position])
-            chunk = str(candidate.id) if request.group_by else None
-            score = None if candidate.score is None else float(candidate.score)
-            source = Source(position + 1, score, shares[position] * UNIT, chunk)
+            candidate = ranked.candidates[position]
+            source = Source(
+                position + 1,
+                None if candidate.score is None else float(candidate.score),
+                shares[position] * UNIT,
+                str(candidate.id) if request.group_by else None,
+            )
+            if other := hit.sources.get(answer.backend.name):
+                # Under variants a backend votes once for each phrasing. Its best rank is shown.
+                total = source.contribution + other.contribution
+                source = source if source.rank < other.rank else other
+                source.contribution = total
             hit.sources[answer.backend.name] = source
-            holders.append((answer, candidate))
-        if request.group_by:
-            # Each backend may have found another chunk. The best is the one that counts most.
-            holders.sort(key=lambda holder: -hit.sources[holder[0].backend.name].contribution)
-        hit.fields = _first_content(holders, request.fields)
+        hit.rerank_score = self._rerank_scores.get(key)
         if request.highlight:
-            hit.highlights = _first_highlights(holders)
+            hit.highlights = self._highlights(key)
         return hit
 
+    def holders(self, key: str) -> list[tuple[Answer, Candidate]]:
+        """Who found a document, in the order in which they are asked for its fields."""
+        found = [
+            (answer, ranked.candidates[position], shares[position])
+            for answer, ranked, shares in self._lists
+            if (position := ranked.positions.get(key)) is not None
+        ]
+        if self._request.group_by:
+            # Each list may have another chunk of it. The best is the one that counts most.
+            found.sort(key=lambda holder: -holder[2])
+        return [holder[:2] for holder in found]
 
-def _first_content(holders: Holders, wanted: tuple[str, ...] | None) -> dict[str, Any]:
-    id_alone: dict[str, Any] = {}
-    for answer, candidate in holders:
-        fields = _fields(answer, candidate.fields, wanted)
-        if answer.backend.documents.has_content(fields):
-            return fields
-        id_alone = id_alone or fields
-    return id_alone
+    def fields(self, key: str, wanted: tuple[str, ...] | None) -> dict[str, Any]:
+        """From the first backend that holds anything besides the id."""
+        id_alone: dict[str, Any] = {}
+        for answer, candidate in self.holders(key):
+            documents = answer.backend.documents
+            try:
+                fields = documents.fields(candidate.fields, wanted)
+            except (msgspec.MsgspecError, TypeError, ValueError, RecursionError):
+                # Decoding was put off until now, and one bad document must not cost the search.
+                answer.report.status = "partial"
+                answer.report.reason = "a hit's fields could not be read"
+                continue
+            if documents.has_content(fields):
+                return fields
+            id_alone = id_alone or fields
+        return id_alone
 
-
-def _first_highlights(holders: Holders) -> dict[str, list[str]]:
-    for answer, candidate in holders:
-        if candidate.highlights:
-            public = answer.backend.documents.naming.public
-            return {
-                public(path): [as_html(fragment) for fragment in fragments]
-                for path, fragments in candidate.highlights.items()
-            }
-    return {}
-
-
-def _fields(answer: Answer, stored: Any, wanted: tuple[str, ...] | None) -> dict[str, Any]:
-    try:
-        return answer.backend.documents.fields(stored, wanted)
-    except (msgspec.MsgspecError, TypeError, ValueError, RecursionError):
-        # Decoding was put off until now, and one bad document must not cost the search.
-        answer.report.status = "partial"
-        answer.report.reason = "a hit's fields could not be read"
+    def _highlights(self, key: str) -> dict[str, list[str]]:
+        for answer, candidate in self.holders(key):
+            if candidate.highlights:
+                public = answer.backend.documents.naming.public
+                return {
+                    public(path): [as_html(fragment) for fragment in fragments]
+                    for path, fragments in candidate.highlights.items()
+                }
         return {}
+
+
+def _shares(ranked: Ranked, weight: float, request: Request) -> Sequence[int]:
+    scores = (candidate.score for candidate in ranked.candidates)
+    return shares_of(request.method, len(ranked.ids), scores, weight, request.k)

@@ -58,6 +58,11 @@ class Lister:
         growth = min(max(1.5 * request.depth / groups, 2), _FASTEST_DEEPENING)
         return ranked, min(int(asked * growth), MAX_LIMIT)
 
+    def id_of(self, candidate: Candidate) -> Any:
+        """Its own id, before any grouping or prefix."""
+        path = self._documents.id_path
+        return self._documents.read([candidate], path)[0] if path else candidate.id
+
     def _good_enough(self, candidates: Sequence[Candidate]) -> Sequence[Candidate]:
         if self._min_score is None:
             return candidates

@@ -22,7 +22,7 @@ class OverlapWatch:
         if not self._misses:
             return
         lists = {
-            answer.backend.name: answer.ranked.positions for answer in answers if answer.ranked
+            answer.backend.name: answer.lists[0].positions for answer in answers if answer.lists
         }
         for pair in list(self._misses):
             first, second = pair

@@ -15,11 +15,12 @@ from search_broker.model.errors import InvalidQuery
 from search_broker.model.filter_syntax import Scope, parse_scope
 from search_broker.model.filters import Filter
 from search_broker.model.paths import MAX_PATH_LENGTH, is_path
-from search_broker.ranking.fusion import check_weights
+from search_broker.ranking.fusion import METHODS, check_weights
 
 MAX_QUERY_LENGTH = 1_000_000
 MAX_LIMIT = 10_000
 MAX_FIELDS = 256
+MAX_VARIANTS = 16
 MAX_DIMENSIONS = 65_536
 
 HEAVY_QUERY_LENGTH = 10_000
@@ -33,6 +34,11 @@ class Request(msgspec.Struct, kw_only=True):
     limit: int
     depth: int
     fields: tuple[str, ...] | None
+    loaded_fields: tuple[str, ...] | None
+    """`fields`, and those that the reranker reads."""
+    variants: tuple[str, ...]
+    method: str
+    k: float
     timeout: float
     weights: Mapping[str, float]
     """The backends to ask, in configuration order."""
@@ -53,7 +59,8 @@ class Request(msgspec.Struct, kw_only=True):
         vectors = [array("f", vector).tobytes() for vector in self.vectors.values()]
         scope = sorted((field, sorted(map(repr, values))) for field, values in self.scope.items())
         parts = (self.text, self.filter, scope, self.group_by, self.weights, vectors)
-        return msgspec.msgpack.encode(parts)
+        ranking = (self.variants, self.method, self.k)
+        return msgspec.msgpack.encode((parts, ranking))
 
 
 def query_text(value: object, argument: str = "query") -> str:
@@ -68,6 +75,24 @@ def query_text(value: object, argument: str = "query") -> str:
     except UnicodeEncodeError:
         raise InvalidQuery(f"{argument} is not valid Unicode") from None
     return value
+
+
+def variants(value: object, query: str) -> tuple[str, ...]:
+    if not isinstance(value, list | tuple) or len(value) > MAX_VARIANTS:
+        raise InvalidQuery(f"variants must be a list of at most {MAX_VARIANTS} texts")
+    texts = dict.fromkeys(query_text(text, "variants: one") for text in value)
+    return tuple(text for text in texts if text != query)
+
+
+def fusion(value: object, method: str, k: float) -> tuple[str, float]:
+    if not isinstance(value, Mapping) or not {"method", "k"}.issuperset(value):
+        raise InvalidQuery('fusion must be like {"method": "rrf", "k": 60}')
+    method, k = value.get("method", method), _number(value.get("k", k))
+    if method not in METHODS:
+        raise InvalidQuery(f"fusion: method must be one of {', '.join(METHODS)}")
+    if not k >= 0:
+        raise InvalidQuery("fusion: k must be a number, zero or more")
+    return method, k
 
 
 def limit(value: object) -> int:

@@ -24,7 +24,7 @@ def translate(
     for name, values in request.scope.items():
         if scope.setdefault(filtered_path(name), values) != values:
             raise Unenforceable(f"{name!r} is in the scope under two names")
-    fields = documents.paths_to_load(request.fields, request.group_by)
+    fields = documents.paths_to_load(request.loaded_fields, request.group_by)
     return BackendQuery(
         text=request.text,
         # Twice as many chunks usually hold enough groups, which saves asking again.

@@ -20,7 +20,13 @@ from search_broker.model.errors import ConfigError
 from search_broker.settings.overrides import PREFIX, WithOverrides
 from search_broker.settings.registry import plugin_class
 from search_broker.settings.section import Section
-from search_broker.settings.services import AdapterInstance, BackendSettings, EmbedderSettings
+from search_broker.settings.server import ServerSettings
+from search_broker.settings.services import (
+    AdapterInstance,
+    BackendSettings,
+    EmbedderSettings,
+    RerankSettings,
+)
 from search_broker.settings.values import Duration, FieldPath
 
 
@@ -43,8 +49,8 @@ class AdmissionSettings(Section):
 class FusionSettings(Section):
     """How the backends' lists become one."""
 
-    method: Literal["rrf"] = "rrf"
-    """Reciprocal rank fusion: a hit scores the sum of weight / (k + rank)."""
+    method: Literal["rrf", "minmax", "dbsf"] = "rrf"
+    """`rrf` sums weight / (k + rank). The others sum weight times a rescaled score."""
     k: float = Field(default=60, ge=0)
     """A larger k favours hits that the backends agree on; a smaller one, each one's top hits."""
 
@@ -119,6 +125,16 @@ class BrokerSettings(Section, BaseSettings):
     """Whether hits carry highlighted fragments, unless the search says otherwise."""
     admission: AdmissionSettings = Field(default_factory=AdmissionSettings)
     """How many searches run at once."""
+    feedback: bool = False
+    """Move the query's vector toward the best fused hits, and ask the vector backends again."""
+    rerank: Annotated[SerializeAsAny[RerankSettings], Plugin("rerankers")] | None = None
+    """A model that reorders the best fused hits."""
+    server: ServerSettings = Field(default_factory=ServerSettings)
+    """The sidecar."""
+    metrics: bool = False
+    """Count searches in prometheus-client's default registry. The sidecar always does."""
+    traces: bool = False
+    """Record OpenTelemetry spans. Needs the `otel` extra."""
     log_queries: bool = False
     """Whether the log event of a search includes the query text."""
 

@@ -154,3 +154,14 @@ class EmbedderSettings(ServiceSettings):
     """Put before each document, such as E5's `passage: `."""
     cache: Cached = Field(default_factory=lambda: CacheSettings(ttl=timedelta(hours=1)))
     """Keep the vectors of recent queries: for an hour, unless this says otherwise."""
+
+
+class RerankSettings(ServiceSettings):
+    """What every reranker has, whatever its type."""
+
+    window: int = Field(default=50, ge=1, le=1000)
+    """How many of the best fused hits to rerank. The rest follow in their fused order."""
+    fields: list[FieldPath] = Field(default=["title", "text"], min_length=1)
+    """The fields that make up the text to score."""
+    max_length: int = Field(default=4000, ge=1)
+    """The most characters of a document to send."""

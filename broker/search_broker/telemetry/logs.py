@@ -48,18 +48,25 @@ def warn(event: str, **values: Any) -> None:
 
 
 def log_search(
-    outcome: str, reports: Mapping[str, Report], hits: int, took_ms: float, query: str | None
+    outcome: str,
+    backends: Mapping[str, Report],
+    stages: Mapping[str, Report],
+    hits: int,
+    took_ms: float,
+    query: str | None,
 ) -> None:
     """One event for one search. `query` is None unless queries may be logged."""
     level = logging.INFO if outcome == "ok" else logging.WARNING
     if not (logger := logger_for(level)):
         return
-    backends = msgspec.to_builtins(reports)
-    event = {"outcome": outcome, "hits": hits, "took_ms": took_ms, "backends": backends}
-    if query is None:
-        # A service's error text often quotes the query.
-        for report in backends.values():
-            report.pop("detail", None)
-    else:
+    event: dict[str, Any] = {"outcome": outcome, "hits": hits, "took_ms": took_ms}
+    for name, reports in (("backends", backends), ("stages", stages)):
+        if reports:
+            event[name] = msgspec.to_builtins(reports)
+            if query is None:
+                # A service's error text often quotes the query.
+                for report in event[name].values():
+                    report.pop("detail", None)
+    if query is not None:
         event["query"] = query
     logger.log(level, "search", **event)

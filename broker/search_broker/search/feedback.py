@@ -1,0 +1,94 @@
+"""Feedback across engines: move the query's vector toward the best fused hits and ask again.
+
+It is Rocchio's method without labels. The hits may be ones that only keyword search found, and
+that is how one engine's finds steer another.
+"""
+
+import math
+from collections.abc import Sequence
+from functools import partial
+
+import anyio
+from msgspec.structs import replace
+
+from search_broker.model.clock import now
+from search_broker.model.contracts import HoldsVectors, Vector
+from search_broker.model.results import Report
+from search_broker.search.backend import Answer, Backend
+from search_broker.search.hits import Fused
+from search_broker.search.request import Request
+from search_broker.search.stage import Stage
+
+_HITS = 3
+
+
+def takes_feedback(backend: Backend) -> bool:
+    return backend.adapter.needs_vector and isinstance(backend.adapter, HoldsVectors)
+
+
+async def feed_back(
+    answers: Sequence[Answer], fused: Fused, request: Request, stage: Stage
+) -> Report | None:
+    """Replace the vector backends' lists with better ones. A list stays if that fails."""
+    steered = [a for a in answers if a.report.status == "ok" and takes_feedback(a.backend)]
+    if not steered or not fused.order:
+        return None
+    # Two more calls are needed, and each takes about as long as the first did.
+    if request.deadline - now() < max(answer.report.took_ms for answer in steered) / 1000:
+        return stage.report("skipped", "too little time was left")
+    again = replace(request, started=now(), variants=())
+    async with anyio.create_task_group() as group:
+        for answer in steered:
+            work = partial(_ask_again, answer, fused, again, stage)
+            group.start_soon(stage.attempt, work, answer.backend.terms(again), answer.backend.name)
+    return stage.outcome()
+
+
+async def _ask_again(first: Answer, fused: Fused, request: Request, stage: Stage) -> None:
+    backend = first.backend
+    field, ids = _best_documents(backend, fused)
+    query = backend.query(request)
+    if not ids:
+        return
+    stored = await backend.guard.call(
+        lambda adapter: adapter.stored_vectors(field, ids, query.filter),  # type: ignore[attr-defined]
+        backend.terms(request),
+    )
+    if not stored:
+        return
+    vector = moved(await backend.vector(request), list(stored.values()))
+    second = await backend.ask(replace(request, vectors={backend.name: vector}))
+    if second.report.status != "ok":
+        stage.failed(replace(second.report, reason=f"{backend.name}: {second.report.reason}"))
+        return
+    first.lists[0] = second.lists[0]
+    first.report.count = len({key for ranked in first.lists for key in ranked.positions})
+    stage.succeeded(len(stored))
+
+
+def _best_documents(backend: Backend, fused: Fused) -> tuple[str | None, list[str]]:
+    """The best hits, or their best chunks, as a stored field and its values in this backend."""
+    by_hash, prefix = backend.settings.id_hash, backend.settings.id_prefix
+    ids = []
+    for key in fused.order[:_HITS]:
+        for holder, candidate in fused.holders(key):
+            # A hash is not stored, so only the backend's own finds can be looked up by it.
+            if by_hash and holder.backend is backend:
+                ids.append(str(candidate.id))
+                break
+            if not by_hash and holder.backend.settings.id_prefix == prefix:
+                ids.append(str(holder.backend.lister.id_of(candidate)))
+                break
+    return None if by_hash else backend.documents.id_path, ids
+
+
+def moved(query: Vector, hits: Sequence[Vector]) -> Vector:
+    """Halfway between the query's direction and the hits' mean one, at the query's length."""
+    mean = [sum(column) / len(hits) for column in zip(*map(_scaled, hits), strict=True)]
+    between = [a + b for a, b in zip(_scaled(query), mean, strict=True)]
+    return _scaled(between, math.hypot(*query))
+
+
+def _scaled(vector: Vector, length: float = 1) -> Vector:
+    factor = length / (math.hypot(*vector) or 1)
+    return [value * factor for value in vector]

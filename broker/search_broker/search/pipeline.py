@@ -1,0 +1,70 @@
+"""An admitted search, top to bottom: fan out → fuse → feed back → rerank → page → respond."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from search_broker.model.clock import milliseconds, now
+from search_broker.model.errors import SearchFailed
+from search_broker.model.results import Report, SearchResponse
+from search_broker.ranking.paging import Cursor
+from search_broker.search.backend import Answer
+from search_broker.search.fanout import fan_out
+from search_broker.search.feedback import feed_back
+from search_broker.search.hits import Fused
+from search_broker.search.request import Request
+from search_broker.search.stage import Stage
+
+if TYPE_CHECKING:
+    from search_broker.search.assembly import Parts
+
+
+async def run(parts: Parts, request: Request, place: Cursor, arrived: float) -> SearchResponse:
+    settings, observer = parts.settings, parts.observer
+    backends = [parts.backends[name] for name in request.weights]
+    answers = await fan_out(backends, request, settings.grace, observer)
+    reports = {answer.backend.name: answer.report for answer in answers}
+    if failure := _failure(answers):
+        observer.searched("failed", request.text, reports, {}, 0, milliseconds(now() - arrived))
+        raise SearchFailed(failure, _with_the_unasked(reports, parts))
+
+    parts.overlap.observe(answers)
+    fused = Fused(answers, request)
+    stages = {}
+    if settings.feedback:
+        with observer.span("feedback"):
+            if report := await feed_back(answers, fused, request, Stage(parts.scrub)):
+                stages["feedback"] = report
+                fused = Fused(answers, request)
+    if parts.rerank:
+        with observer.span("rerank"):
+            stages["rerank"] = await parts.rerank.apply(fused, request, Stage(parts.scrub))
+
+    is_whole = not any(answer.may_recover for answer in answers)
+    page, next_cursor = place.turn(fused.order, request.limit, is_whole)
+    hits = [fused.hit(key) for key in page]
+
+    degraded = any(report.status != "ok" for report in (*reports.values(), *stages.values()))
+    took_ms = milliseconds(now() - arrived)
+    outcome = "degraded" if degraded else "ok"
+    observer.searched(outcome, request.text, reports, stages, len(hits), took_ms)
+    reports = _with_the_unasked(reports, parts)
+    return SearchResponse(hits, degraded, reports, next_cursor, took_ms, stages)
+
+
+def _failure(answers: Sequence[Answer]) -> str | None:
+    """Why these answers do not make a search, if they do not."""
+    silent = [answer for answer in answers if not answer.lists]
+    required = [answer for answer in silent if answer.backend.settings.role == "required"]
+    if not required and len(silent) < len(answers):
+        return None
+    causes = "; ".join(f"{answer.backend.name}: {answer.report}" for answer in required or silent)
+    return f"{'a required backend did not answer' if required else 'no backend answered'}. {causes}"
+
+
+def _with_the_unasked(reports: dict[str, Report], parts: Parts) -> dict[str, Report]:
+    return {
+        name: reports.get(name) or Report(status="skipped", reason="not requested", took_ms=0.0)
+        for name in parts.backends
+    }

@@ -1,0 +1,1 @@
+"""The sidecar: the broker over HTTP."""

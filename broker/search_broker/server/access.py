@@ -1,0 +1,81 @@
+"""Who may search, and within which scope."""
+
+import re
+from hashlib import sha256
+from ipaddress import ip_address
+
+from starlette.datastructures import Headers
+
+from search_broker.model.errors import ConfigError
+from search_broker.server.problems import Refusal
+from search_broker.settings.schema import BrokerSettings
+
+_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
+_PORT = re.compile(r":\d*$")
+
+
+class Access:
+    """Refuses, with a ConfigError, settings that are not safe on the address being listened on."""
+
+    def __init__(self, settings: BrokerSettings, host: str) -> None:
+        server = settings.server
+        if not server.behind_gateway and not is_loopback(host):
+            if server.scope_headers:
+                raise ConfigError(
+                    f"on {host}, any caller could set server.scope_headers and pick a tenant: put "
+                    "a gateway in front and set server.behind_gateway, or listen on 127.0.0.1"
+                )
+            if not server.api_keys:
+                raise ConfigError(
+                    f"on {host}, anyone could search: set server.api_keys, or "
+                    "server.behind_gateway if a gateway authenticates callers"
+                )
+        for field in settings.scope.required:
+            if field not in server.scope_headers:
+                raise ConfigError(
+                    f"scope.required has {field!r}, but server.scope_headers does not"
+                )
+        # Comparing hashes gives away nothing about a key through timing.
+        self._keys = {_hash(key.get_secret_value()) for key in server.api_keys}
+        self._checks_host = not (server.api_keys or server.behind_gateway)
+        self._hosts = {name.lower() for name in server.allowed_hosts}
+        self._scope_headers = server.scope_headers
+
+    def require_known_host(self, headers: Headers) -> None:
+        """A web page can point its own host name at 127.0.0.1, but cannot change the name sent."""
+        if self._checks_host:
+            name = _PORT.sub("", headers.get("host", "")).strip("[]").lower()
+            if name not in self._hosts and not is_loopback(name):
+                raise Refusal(400, "the Host header names no host in server.allowed_hosts")
+
+    def require_key(self, headers: Headers) -> None:
+        if self._keys:
+            scheme, _, key = headers.get("authorization", "").partition(" ")
+            if scheme.lower() != "bearer" or _hash(key.strip()) not in self._keys:
+                detail = "send a valid key as `Authorization: Bearer KEY`"
+                raise Refusal(401, detail, {"www-authenticate": "Bearer"})
+
+    def scope(self, headers: Headers) -> dict[str, list[str | int]]:
+        scope: dict[str, list[str | int]] = {}
+        for field, header in self._scope_headers.items():
+            values = headers.getlist(header)
+            if len(values) != 1 or not values[0].strip():
+                raise Refusal(400, f"the header {header} must be sent once, with a value")
+            try:
+                value = values[0].encode("latin-1").strip().decode()
+            except UnicodeDecodeError:
+                raise Refusal(400, f"the header {header} is not UTF-8") from None
+            # A header has no type, and tenant 42 may be stored as a number.
+            scope[field] = [value, int(value)] if _INTEGER.fullmatch(value) else [value]
+        return scope
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return host == "localhost" or ip_address(host).is_loopback
+    except ValueError:
+        return False
+
+
+def _hash(key: str) -> bytes:
+    return sha256(key.encode()).digest()

@@ -1,0 +1,130 @@
+"""The ASGI application: what happens around every request, and around the process's life."""
+
+import asyncio
+import os
+import re
+import signal
+import traceback
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from functools import cache, lru_cache
+from pathlib import Path
+from types import FrameType
+
+import anyio
+from prometheus_client import Counter
+from starlette.applications import Starlette
+from starlette.datastructures import Headers
+from starlette.exceptions import HTTPException
+from starlette.middleware.cors import CORSMiddleware
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from search_broker.server.problems import Refusal
+from search_broker.server.reloading import Reloader, log
+from search_broker.server.routes import ROUTES
+from search_broker.telemetry.context import REQUEST_ID, passing_on, trace_headers
+
+_USABLE_REQUEST_ID = re.compile(r"[!-~]{1,128}")
+_CLIENT_LEFT = 499
+
+_responses = cache(
+    Counter("search_broker_http_responses", "Responses to /v1/search.", ["status"]).labels
+)
+
+
+class Sidecar:
+    def __init__(self, file: Path, host: str) -> None:
+        self.reloader = Reloader(file, host)
+        self._is_draining = False
+        self._routes = Starlette(
+            routes=ROUTES,
+            lifespan=self._lifespan,
+            exception_handlers=dict.fromkeys(
+                (Refusal, HTTPException, ClientDisconnect, Exception), _problem
+            ),
+        )
+        self._routes.router.redirect_slashes = False
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self._routes(scope, receive, send)
+        headers = Headers(scope=scope)
+        request_id = headers.get(REQUEST_ID, "")
+        if not _USABLE_REQUEST_ID.fullmatch(request_id):
+            request_id = os.urandom(16).hex()
+
+        async def stamped(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                message["headers"] += [
+                    (b"x-request-id", request_id.encode()),
+                    (b"x-content-type-options", b"nosniff"),
+                ]
+                if scope["path"] == "/v1/search":
+                    _responses(message["status"]).inc()
+            await send(message)
+
+        generation = self.reloader.current
+        scope["generation"], scope["is_draining"] = generation, self._is_draining
+        origins = generation.settings.server.cors_origins
+        app = _with_cors(self._routes, *origins) if origins else self._routes
+        trace = trace_headers(headers.get("traceparent"), headers.get("tracestate"))
+        generation.requests += 1
+        with passing_on({REQUEST_ID: request_id, **trace}):
+            try:
+                generation.access.require_known_host(headers)
+                await app(scope, receive, stamped)
+            except Refusal as refusal:
+                await refusal.response()(scope, receive, stamped)
+            except Exception as error:
+                # The client has had its 500. The error's own text could hold anything.
+                where = traceback.format_tb(error.__traceback__)
+                log.error("request failed", error=type(error).__name__, traceback=where)
+            finally:
+                generation.requests -= 1
+
+    @asynccontextmanager
+    async def _lifespan(self, _: Starlette) -> AsyncIterator[None]:
+        self._handle_signals()
+        await self.reloader.current.broker.prepare()
+        async with anyio.create_task_group() as group:
+            group.start_soon(self.reloader.watch, group)
+            yield
+            group.cancel_scope.cancel()
+        await self.reloader.current.broker.aclose()
+
+    def _handle_signals(self) -> None:
+        stop_server = signal.getsignal(signal.SIGTERM)
+
+        def drain(number: int, frame: FrameType | None) -> None:
+            self._is_draining = True
+            if callable(stop_server):
+                stop_server(number, frame)
+
+        signal.signal(signal.SIGTERM, drain)
+        if hasattr(signal, "SIGHUP"):
+            asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, self.reloader.asked.set)
+
+
+@lru_cache(maxsize=1)
+def _with_cors(app: ASGIApp, *origins: str) -> ASGIApp:
+    # Scope headers are left out: a page must not be able to pick its tenant.
+    return CORSMiddleware(
+        app,
+        allow_origins=origins,
+        allow_methods=["GET", "POST"],
+        allow_headers=["authorization", REQUEST_ID, "traceparent", "tracestate"],
+        expose_headers=[REQUEST_ID, "retry-after"],
+    )
+
+
+async def _problem(request: Request, error: Exception) -> Response:
+    match error:
+        case Refusal():
+            return error.response()
+        case HTTPException():
+            return Refusal(error.status_code, error.detail, error.headers).response()
+        case ClientDisconnect():
+            return Response(status_code=_CLIENT_LEFT)
+    return Refusal(500, "the log has more, under this request's id").response()

@@ -1,0 +1,59 @@
+"""Where a sidecar process sends its logs and spans."""
+
+import logging
+import sys
+from collections.abc import MutableMapping
+from typing import Any
+
+import msgspec
+import structlog
+
+from search_broker.model.errors import ConfigError
+from search_broker.telemetry.context import REQUEST_ID, passed_on
+
+
+def log_as_json(level: str) -> None:
+    """One JSON object a line on stderr, libraries' warnings included."""
+    structlog.configure(
+        processors=[
+            structlog.processors.add_log_level,
+            structlog.processors.TimeStamper("iso"),
+            _add_ids,
+            lambda _, __, event: msgspec.json.encode(event, enc_hook=str),
+        ],
+        wrapper_class=structlog.make_filtering_bound_logger(level),
+        logger_factory=structlog.BytesLoggerFactory(sys.stderr.buffer),
+        cache_logger_on_first_use=True,
+    )
+    logging.basicConfig(level=logging.WARNING, handlers=[_ToStructlog()], force=True)
+    logging.captureWarnings(True)
+
+
+class _ToStructlog(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        structlog.get_logger().log(record.levelno, record.getMessage(), logger=record.name)
+
+
+def _add_ids(_: Any, __: str, event: MutableMapping[str, Any]) -> MutableMapping[str, Any]:
+    headers = passed_on.get() or {}
+    if REQUEST_ID in headers:
+        event["request_id"] = headers[REQUEST_ID]
+    if "traceparent" in headers:
+        event["trace_id"] = headers["traceparent"].split("-")[1]
+    return event
+
+
+def export_traces() -> None:
+    """Over OTLP, to wherever the standard `OTEL_*` variables say."""
+    try:
+        from opentelemetry import trace
+        from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
+        from opentelemetry.sdk.resources import OTELResourceDetector, Resource
+        from opentelemetry.sdk.trace import TracerProvider
+        from opentelemetry.sdk.trace.export import BatchSpanProcessor
+    except ImportError:
+        raise ConfigError("`traces` needs: pip install 'search-broker[otel]'") from None
+    named = Resource.create({"service.name": "search-broker"})
+    provider = TracerProvider(resource=named.merge(OTELResourceDetector().detect()))
+    provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
+    trace.set_tracer_provider(provider)

@@ -1,0 +1,72 @@
+"""Changing the configuration under a running server, without dropping a request."""
+
+import asyncio
+from contextlib import suppress
+from pathlib import Path
+
+import anyio
+import structlog
+from anyio.abc import TaskGroup
+
+from search_broker.model.errors import ConfigError
+from search_broker.search.broker import Broker
+from search_broker.server.access import Access
+from search_broker.settings.load import load_file
+
+_POLL = 0.5
+
+log = structlog.get_logger("search_broker")
+
+
+class Generation:
+    """One reading of the file. A request keeps the generation that it started with."""
+
+    def __init__(self, file: Path, host: str) -> None:
+        self.settings = load_file(file).model_copy(update={"metrics": True})
+        self.access = Access(self.settings, host)
+        self.broker = Broker(self.settings)
+        self.requests = 0
+
+    async def retire(self) -> None:
+        async with self.broker:
+            while self.requests:
+                await anyio.sleep(_POLL)
+
+
+class Reloader:
+    def __init__(self, file: Path, host: str) -> None:
+        self._file = file
+        self._host = host
+        self._loaded = self._content()
+        self.current = Generation(file, host)
+        self.asked = asyncio.Event()
+        """Set it to reload a file that has not changed, as after renewing a certificate."""
+
+    async def watch(self, group: TaskGroup) -> None:
+        seen = self._loaded
+        while True:
+            with anyio.move_on_after(_POLL):
+                await self.asked.wait()
+            # By content, since Kubernetes swaps links. Twice, since half a file may be valid too.
+            previous, seen = seen, await anyio.to_thread.run_sync(self._content)
+            if self.asked.is_set() or (seen == previous and seen != self._loaded):
+                self.asked.clear()
+                self._loaded = seen
+                await self._reload(group)
+
+    async def _reload(self, group: TaskGroup) -> None:
+        try:
+            fresh = await anyio.to_thread.run_sync(Generation, self._file, self._host)
+        except Exception as error:
+            why = str(error) if isinstance(error, ConfigError) else type(error).__name__
+            log.error("reload refused; the old configuration stays", error=why)
+            return
+        await fresh.broker.prepare()
+        group.start_soon(self.current.retire)
+        self.current = fresh
+        log.info("reloaded", backends=list(fresh.settings.backends))
+
+    def _content(self) -> bytes | None:
+        with suppress(OSError):
+            return self._file.read_bytes()
+        return None

@@ -1,0 +1,113 @@
+"""The endpoints."""
+
+import asyncio
+import os
+from importlib.resources import files
+from typing import Any
+
+import anyio
+import msgspec
+from prometheus_client import CONTENT_TYPE_LATEST, REGISTRY, CollectorRegistry, generate_latest
+from prometheus_client.multiprocess import MultiProcessCollector
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import PlainTextResponse, Response
+from starlette.routing import Route
+
+from search_broker.model.errors import BrokerError
+from search_broker.server import openapi
+from search_broker.server.arguments import read_search, timeout_for
+from search_broker.server.problems import Refusal, refusal_for, withhold_details
+from search_broker.server.reloading import Generation
+from search_broker.server.setup import setup_of
+
+_PLAYGROUND = {
+    "/": ("index.html", "text/html"),
+    "/playground.css": ("playground.css", "text/css"),
+    "/playground.js": ("playground.js", "text/javascript"),
+}
+_ONLY_OUR_OWN = "default-src 'self'; img-src 'self' data:; base-uri 'none'; frame-ancestors 'none'"
+
+
+async def search(request: Request) -> Response:
+    generation: Generation = request.scope["generation"]
+    settings, headers = generation.settings, request.headers
+    generation.access.require_key(headers)
+    scope = generation.access.scope(headers)
+    asked = await read_search(request, settings.server)
+    arguments: dict[str, Any] = msgspec.structs.asdict(asked) | {
+        "scope": scope or None,
+        "timeout": timeout_for(asked, headers, settings.timeout),
+        "fusion": asked.fusion and msgspec.to_builtins(asked.fusion),
+    }
+    with anyio.CancelScope() as waiting:
+        watcher = asyncio.create_task(_cancel_on_disconnect(request, waiting))
+        try:
+            response = await generation.broker.search(**arguments)
+        except BrokerError as error:
+            raise refusal_for(error) from None
+        finally:
+            watcher.cancel()
+    if waiting.cancelled_caught:
+        raise ClientDisconnect
+    withhold_details(response.backends)
+    withhold_details(response.stages)
+    # The answer depends on who asked, so no shared cache may keep it.
+    return _json(response, "no-store" if response.degraded else "private, no-cache")
+
+
+async def _cancel_on_disconnect(request: Request, waiting: anyio.CancelScope) -> None:
+    while (await request.receive())["type"] != "http.disconnect":
+        pass
+    waiting.cancel()
+
+
+async def setup(request: Request) -> Response:
+    generation: Generation = request.scope["generation"]
+    generation.access.require_key(request.headers)
+    return _json(setup_of(generation.settings))
+
+
+async def healthz(request: Request) -> Response:
+    return PlainTextResponse("ok\n")
+
+
+async def readyz(request: Request) -> Response:
+    """Backends play no part: taking every replica out for their outage would only deepen it."""
+    if request.scope["is_draining"]:
+        return PlainTextResponse("draining\n", 503)
+    return PlainTextResponse("ok\n")
+
+
+def metrics(request: Request) -> Response:
+    registry = REGISTRY
+    if "PROMETHEUS_MULTIPROC_DIR" in os.environ:
+        registry = CollectorRegistry()
+        MultiProcessCollector(registry)  # type: ignore[no-untyped-call]
+    return Response(generate_latest(registry), media_type=CONTENT_TYPE_LATEST)
+
+
+async def openapi_json(request: Request) -> Response:
+    return _json(openapi.document(request.scope["generation"].settings.server))
+
+
+def playground(request: Request) -> Response:
+    if not request.scope["generation"].settings.server.playground:
+        raise Refusal(404, "the playground is switched off")
+    name, media_type = _PLAYGROUND[request.scope["path"]]
+    content = (files("search_broker.server") / "playground" / name).read_bytes()
+    return Response(content, 200, {"content-security-policy": _ONLY_OUR_OWN}, media_type)
+
+
+def _json(value: Any, caching: str = "no-cache") -> Response:
+    return Response(msgspec.json.encode(value), 200, {"cache-control": caching}, "application/json")
+
+
+ROUTES = [
+    Route("/v1/search", search, methods=["GET", "POST"]),
+    Route("/v1/setup", setup),
+    Route("/healthz", healthz),
+    Route("/readyz", readyz),
+    Route("/metrics", metrics),
+    Route("/openapi.json", openapi_json),
+    *(Route(path, playground) for path in _PLAYGROUND),
+]

@@ -1,0 +1,43 @@
+"""The `server` section: the sidecar."""
+
+from pydantic import Field, field_validator
+
+from search_broker.settings.section import Section
+from search_broker.settings.services import HeaderName, HeaderValue
+from search_broker.settings.values import Duration, FieldPath, Size
+
+
+class ServerSettings(Section):
+    """What `search-broker serve` listens on, whom it trusts, and what it accepts."""
+
+    host: str = "127.0.0.1"
+    """The address to listen on. Any but loopback needs `api_keys` or `behind_gateway`."""
+    port: int = Field(default=8080, ge=0, le=65535)
+    """The port to listen on."""
+    api_keys: list[HeaderValue] = Field(default_factory=list)
+    """A search must send one of these as `Authorization: Bearer KEY`."""
+    behind_gateway: bool = False
+    """Only a gateway can reach this port. It authenticates callers and sets the scope headers."""
+    scope_headers: dict[FieldPath, HeaderName] = Field(default_factory=dict)
+    """The header that holds each field of the scope. Every search must send each once."""
+    allowed_hosts: list[str] = Field(default_factory=list)
+    """Host names to answer to besides loopback's, when nothing authenticates callers."""
+    cors_origins: list[str] = Field(default_factory=list)
+    """The web origins whose pages may read responses, such as `https://example.com`."""
+    playground: bool = True
+    """Whether to serve the playground at `/`."""
+    max_body_size: Size = 1 << 20
+    """A larger request gets 413."""
+    max_query_length: int = Field(default=10_000, ge=1)
+    """The most characters in a query or a variant."""
+    max_limit: int = Field(default=1000, ge=1, le=10_000)
+    """The largest `limit`."""
+    drain: Duration = 1.0
+    """After SIGTERM, how long to go on answering while `/readyz` says no."""
+
+    @field_validator("api_keys")
+    @classmethod
+    def _none_is_empty(cls, keys: list[HeaderValue]) -> list[HeaderValue]:
+        if not all(key.get_secret_value() for key in keys):
+            raise ValueError("has an empty key")
+        return keys
