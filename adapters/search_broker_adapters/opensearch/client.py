@@ -12,7 +12,7 @@ import msgspec
 from opensearchpy import AsyncOpenSearch, AsyncTransport
 from yarl import URL
 
-from search_broker.plugin import BackendError, Fault
+from search_broker.plugin import BackendError, Fault, Unenforceable
 from search_broker_adapters.opensearch.settings import OpenSearchSettings
 from search_broker_adapters.opensearch.signing import Signer
 from search_broker_adapters.transport import StatusError, Transport
@@ -28,7 +28,8 @@ class _SharedTransport(AsyncTransport):
     def __init__(self, hosts: Any, *, settings: OpenSearchSettings) -> None:
         super().__init__(hosts)
         self._index = settings.index
-        self._http = Transport(settings, settings.authorization())
+        # OpenSearch 3.5 refuses an X-Request-Id that is not 32 hexadecimal digits.
+        self._http = Transport(settings, settings.authorization(), "x-opaque-id")
         self._signer = Signer(settings.aws) if settings.aws else None
         self._url = lru_cache(maxsize=16)(self._build_url)
 
@@ -90,6 +91,8 @@ def _explained(error: StatusError, index: str) -> BackendError:
         return BackendError(f"index {index!r} is closed")
     if cause.type.startswith("too_many_") or "maxClauseCount" in (cause.reason or ""):
         return TooManyClauses("the query has too many terms", Fault.REJECTED)
+    if "does not support filters" in (cause.reason or ""):
+        return Unenforceable("the index's k-NN engine takes no filter: use faiss or lucene")
     error.detail = f"{cause.type}: {cause.reason}"
     return error
 

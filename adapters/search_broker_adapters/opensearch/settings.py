@@ -4,7 +4,9 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, SecretStr, field_validator, model_validator
 
-from search_broker.plugin import BackendSettings, RemoteSettings, Section
+from search_broker.model.paths import covers
+from search_broker.plugin import BackendSettings, Naming, RemoteSettings, Section
+from search_broker_adapters.opensearch.frameworks import FRAMEWORKS
 from search_broker_adapters.templates import Template
 from search_broker_adapters.transport import basic_auth
 
@@ -27,8 +29,10 @@ class OpenSearchSettings(RemoteSettings, BackendSettings):
 
     index: str = Field(min_length=1, pattern=r"^[^/]+$")
     """An index, an alias, a pattern, or several joined by commas."""
+    layout: Literal["langchain", "llamaindex", "haystack"] | None = None
+    """The framework that wrote the index. Its text becomes `text`, and its metadata fields."""
     search_fields: list[str] = Field(default=["title", "text"], min_length=1)
-    """The fields to match, each with an optional boost: `title^2`."""
+    """The fields to match, each with an optional boost: `title^2`. Stored paths work too."""
     tie_breaker: float = Field(default=0.5, ge=0, le=1)
     """How much the fields other than the best-matching one add to the score."""
     query: dict[str, Any] | None = None
@@ -64,6 +68,22 @@ class OpenSearchSettings(RemoteSettings, BackendSettings):
         if sum(map(bool, (self.username, self.api_key, self.aws))) > 1:
             raise ValueError("choose one of username and password, api_key and aws")
         return self
+
+    def naming(self) -> Naming:
+        return (FRAMEWORKS[self.layout] if self.layout else Naming()).with_map(self.field_map)
+
+    def stored_search_fields(self) -> list[str]:
+        """`search_fields` as stored paths, with their boosts."""
+        naming = self.naming()
+
+        def stored(name: str) -> str:
+            is_stored = name not in naming.field_map and any(
+                covers(path, name) for path in naming.field_map.values()
+            )
+            return name if is_stored or name.startswith("*") else naming.stored(name)
+
+        parts = (field.partition("^") for field in self.search_fields)
+        return [stored(name) + caret + boost for name, caret, boost in parts]
 
     def authorization(self) -> dict[str, str]:
         if self.username and self.password:

@@ -33,6 +33,10 @@ class OpenSearchWriter(Writer):
     def __init__(self, settings: OpenSearchSettings) -> None:
         if re.search(r"[*,:]|^[_<-]", settings.index):
             raise refusal(f"cannot write to {settings.index!r}: `index` must name one index")
+        if settings.layout or settings.field_map:
+            raise refusal(
+                "`index` stores fields under their own names: remove `layout` and `field_map`"
+            )
         self._settings = settings
         self._index = settings.index
         self._client = connect(settings)

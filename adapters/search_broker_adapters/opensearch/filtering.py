@@ -1,0 +1,77 @@
+"""Searching with a filter: asking again until every hit can be trusted."""
+
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Sequence
+
+import msgspec
+
+from search_broker.model.filters import Filter, matches, tests_in
+from search_broker.model.paths import covers
+from search_broker.plugin import BackendError, BackendQuery, Fault, Unenforceable
+from search_broker_adapters.opensearch.clauses import Clause, all_of, any_of, terms, without
+from search_broker_adapters.opensearch.filters import DOUBT, STALE, translate
+from search_broker_adapters.opensearch.reply import Hit, Reply
+from search_broker_adapters.opensearch.schema import Schema, SchemaCache
+from search_broker_adapters.transport import StatusError
+
+Search = Callable[[BackendQuery, Clause], Awaitable[Reply]]
+
+_MAX_ROUNDS = 4
+
+
+class _Stale(BackendError):
+    def __init__(self) -> None:
+        super().__init__("the index's mapping changed during the search", Fault.UNAVAILABLE)
+
+
+async def filtered(
+    search: Search, query: BackendQuery, filter: Filter, schemas: SchemaCache
+) -> Reply:
+    schema = await schemas.get()
+    try:
+        return await _settled(search, query, filter, schema)
+    except (_Stale, StatusError) as error:
+        # A field that has changed its type refuses values of the old one.
+        if isinstance(error, StatusError) and error.status != 400:
+            raise
+    schemas.discard(schema)
+    return await _settled(search, query, filter, await schemas.get())
+
+
+async def _settled(search: Search, query: BackendQuery, filter: Filter, schema: Schema) -> Reply:
+    clause, doubted_paths = translate(filter, schema)
+    if doubted_paths:
+        query = _loading(query, [test.field for test in tests_in(filter)])
+    for _ in range(_MAX_ROUNDS):
+        reply = await search(query, clause)
+        hits = reply.hits.hits
+        wrong = [hit for hit in hits if hit.matched_queries and not _belongs(hit, filter)]
+        if not wrong:
+            return reply
+        # Merely dropping them would cost the list the documents whose places they took.
+        clause = without(clause, _these(wrong))
+    paths = ", ".join(map(repr, dict.fromkeys(doubted_paths)))
+    raise Unenforceable(
+        f"the index cannot tell many values of {paths} apart: "
+        "map them as double, date_nanos, or keyword with a higher `ignore_above`"
+    )
+
+
+def _belongs(hit: Hit, filter: Filter) -> bool:
+    if STALE in hit.matched_queries:
+        raise _Stale
+    is_doubted = any(name.startswith(DOUBT) for name in hit.matched_queries)
+    return not is_doubted or matches(filter, msgspec.json.decode(hit.fields or b"{}"))
+
+
+def _loading(query: BackendQuery, paths: Sequence[str]) -> BackendQuery:
+    fields = None if query.fields is None else (*query.fields, *paths)
+    omit = tuple(outer for outer in query.omit if not any(covers(outer, path) for path in paths))
+    return msgspec.structs.replace(query, fields=fields, omit=omit)
+
+
+def _these(hits: Sequence[Hit]) -> Clause:
+    ids = defaultdict(list)
+    for hit in hits:
+        ids[hit.index].append(hit.id)
+    return any_of(all_of([terms("_index", [index]), terms("_id", ids[index])]) for index in ids)

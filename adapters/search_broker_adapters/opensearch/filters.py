@@ -1,0 +1,132 @@
+"""A filter as a query that keeps every document that `matches` keeps, and names any in doubt.
+
+The index cannot settle everything: it rounds numbers and times, drops long text, and may have
+changed since its schema was read. Such documents are let through under a query name, which comes
+back with the hit. So an ordinary hit costs nothing, and a named one is never taken on trust.
+"""
+
+from typing import NamedTuple
+
+from search_broker.model.filters import And, Exists, Filter, Not, OneOf, Or, Test, tests_in
+from search_broker.plugin import Unenforceable
+from search_broker_adapters.opensearch.clauses import (
+    EVERYTHING,
+    NOTHING,
+    Clause,
+    all_of,
+    any_of,
+    exists,
+    named,
+    terms,
+    without,
+)
+from search_broker_adapters.opensearch.comparisons import compare
+from search_broker_adapters.opensearch.schema import OBJECTS, Field, Layout, Schema
+
+STALE = "broker:stale"
+"""The name on a hit that could not exist if the schema were up to date."""
+DOUBT = "broker:doubt:"
+"""How the name starts on a hit that only its source can settle."""
+
+# These can be queried, but no document has them among its own fields.
+_METADATA = {
+    *("_id", "_index", "_type", "_source", "_routing", "_version", "_seq_no", "_primary_term"),
+    *("_field_names", "_ignored", "_nested_path", "_doc_count", "_data_stream_timestamp"),
+    *("_feature", "_tier", "_index_mode", "_ignored_source"),
+}
+
+
+class Translation(NamedTuple):
+    clause: Clause
+    doubted_paths: list[str]
+    """The fields that may leave a hit in doubt."""
+
+
+def translate(filter: Filter, schema: Schema) -> Translation:
+    """Raises `Unenforceable`, saying what to change, if some index cannot apply the filter."""
+    clauses = []
+    surprises = [without(EVERYTHING, terms("_index", schema.indices))]
+    doubted_paths: list[str] = []
+    for layout in schema.layouts:
+        translator = _Translator(layout, doubted_paths)
+        clause = translator.clause(filter, is_negated=False)
+        if doubted_paths:
+            _require_source(filter, layout)
+        surprise = any_of(translator.surprises)
+        if len(schema.layouts) > 1:
+            here = terms("_index", layout.indices)
+            clause, surprise = all_of([here, clause]), all_of([here, surprise])
+        clauses.append(clause)
+        surprises.append(surprise)
+    return Translation(any_of([*clauses, named(STALE, any_of(surprises))]), doubted_paths)
+
+
+class _Translator:
+    def __init__(self, layout: Layout, doubted_paths: list[str]) -> None:
+        self._layout = layout
+        self._doubted_paths = doubted_paths
+        self.surprises: list[Clause] = []
+
+    def clause(self, filter: Filter, is_negated: bool) -> Clause:
+        match filter:
+            case And(parts):
+                return all_of([self.clause(part, is_negated) for part in parts])
+            case Or(parts):
+                return any_of([self.clause(part, is_negated) for part in parts])
+            case Not(part):
+                return without(EVERYTHING, self.clause(part, not is_negated))
+            case OneOf(_, ()):
+                return NOTHING
+        return self._test(filter, is_negated)
+
+    def _test(self, test: Test, is_negated: bool) -> Clause:
+        path, layout = test.field, self._layout
+        if path.partition(".")[0] in _METADATA:
+            return NOTHING
+        ancestors = layout.ancestors(path)
+        field = layout.fields.get(path)
+        _require_own_values(path, field, ancestors[-1], layout)
+        if field is None:
+            self.surprises.append(_within(ancestors, exists(path)))
+            return NOTHING
+        if field.type == "keyword" and not field.subfields:
+            # An index that was dropped comes back with the first write, mapped dynamically.
+            self.surprises.append(_within(ancestors, exists(f"{path}.keyword")))
+        if field.type == "nested" and isinstance(test, Exists):
+            return _within([*ancestors, field], EVERYTHING)
+        clause, doubt = compare(test, field, is_negated)
+        if layout.is_guessed and not is_negated:
+            clause, doubt = NOTHING, any_of([clause, doubt])
+        clause = _within(ancestors, clause)
+        if doubt is NOTHING:
+            return clause
+        self._doubted_paths.append(path)
+        doubt = named(f"{DOUBT}{len(self._doubted_paths)}", _within(ancestors, doubt))
+        return without(clause, doubt) if is_negated else any_of([clause, doubt])
+
+
+def _require_own_values(path: str, field: Field | None, parent: Field, layout: Layout) -> None:
+    """What is indexed under the path must be what the documents hold there."""
+    if parent.type not in OBJECTS:
+        raise Unenforceable(
+            f"{path!r} is inside the {parent.type} field {parent.path!r}: filter on that field"
+        )
+    if not (field or parent).enabled:
+        raise Unenforceable(f"{path!r} is under `enabled: false`: map it, and reindex")
+    if field is None and str(parent.dynamic).lower() not in ("true", "strict"):
+        raise Unenforceable(f"{path!r} is not mapped, and `dynamic` is off: map it, and reindex")
+    if path in layout.copy_targets or (field and field.type in ("alias", "runtime")):
+        raise Unenforceable(f"{path!r} is made from other fields: name one of them in `field_map`")
+
+
+def _require_source(filter: Filter, layout: Layout) -> None:
+    for test in tests_in(filter):
+        if not layout.is_in_source(test.field):
+            raise Unenforceable(f"this filter needs {test.field!r} in `_source`: keep it there")
+
+
+def _within(ancestors: list[Field], clause: Clause) -> Clause:
+    for field in reversed(ancestors):
+        if field.type == "nested" and clause is not NOTHING:
+            clause = {"nested": {"path": field.path, "query": clause, "ignore_unmapped": True}}
+    return clause

@@ -1,0 +1,47 @@
+"""What the server answers to a search."""
+
+from collections.abc import Mapping, Sequence
+
+import msgspec
+
+from search_broker.plugin import Candidate
+
+_NAMES = {
+    "id": "_id",
+    "index": "_index",
+    "score": "_score",
+    "fields": "_source",
+    "highlights": "highlight",
+}
+
+
+class Hit(Candidate, rename=_NAMES, gc=False):
+    id: str
+    score: float | None = None
+    fields: msgspec.Raw = msgspec.Raw()
+    highlights: Mapping[str, Sequence[str]] | None = None
+    index: str = ""
+    matched_queries: tuple[str, ...] = ()
+
+
+class _Hits(msgspec.Struct):
+    hits: list[Hit]
+
+
+class _Shards(msgspec.Struct):
+    total: int | None = None
+    failed: int = 0
+
+
+class Reply(msgspec.Struct, rename={"shards": "_shards"}):
+    hits: _Hits
+    shards: _Shards = msgspec.field(default_factory=_Shards)
+    timed_out: bool = False
+
+    def shortfall(self) -> str | None:
+        if self.shards.failed:
+            return f"{self.shards.failed} of {self.shards.total} shards failed"
+        return "the engine ran out of time" if self.timed_out else None
+
+
+REPLY = msgspec.json.Decoder(Reply)

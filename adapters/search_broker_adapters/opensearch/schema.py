@@ -1,0 +1,197 @@
+"""How the server has mapped each field.
+
+`await learn_schema(client, index)` asks it. `filters.translate(filter, schema)` then gives a
+filter's query, or raises `Unenforceable` with what to change.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from fnmatch import fnmatchcase
+from typing import Any
+
+import anyio
+import msgspec
+from opensearchpy import AsyncOpenSearch
+
+from search_broker.model.clock import now
+from search_broker_adapters.opensearch.client import missing_index
+from search_broker_adapters.remote_index import MARK
+from search_broker_adapters.transport import StatusError, decode
+
+Json = dict[str, Any]
+
+OBJECTS = ("object", "nested")
+TEXTS = ("text", "match_only_text", "search_as_you_type")
+
+_LIFETIME = 5.0
+_DYNAMIC_IGNORE_ABOVE = 256
+_JSON = msgspec.json.Decoder(Json)
+
+
+class Field(msgspec.Struct):
+    """One entry of a mapping. The options have the server's names."""
+
+    path: str
+    type: str = "object"
+    index: bool = True
+    doc_values: bool = True
+    enabled: bool = True
+    dynamic: bool | str = True
+    ignore_above: float = math.inf
+    ignore_malformed: bool = False
+    normalizer: str | None = None
+    null_value: Any = None
+    format: str = "strict_date_optional_time"
+    scaling_factor: float = 1
+    index_options: str | None = None
+    search_analyzer: str | None = None
+    copy_to: list[str] = []
+    subfields: list["Field"] = []
+
+    def views(self) -> list["Field"]:
+        """Each way in which the field's own values, and no others, can be searched."""
+        return [view for view in (self, *self.subfields) if view.index and view.null_value is None]
+
+    def keyword(self) -> "Field | None":
+        """The view that keeps text as it was written, up to its `ignore_above`."""
+        exact = [view for view in self.views() if view.type == "keyword" and not view.normalizer]
+        return max(exact, key=lambda view: view.ignore_above, default=None)
+
+
+class Layout:
+    """One mapping, and the indices that share it."""
+
+    def __init__(self, indices: list[str], mappings: Json, is_guessed: bool) -> None:
+        self.indices = indices
+        self.is_guessed = is_guessed
+        """Only the types are known, not options such as a normalizer."""
+        # Our writer turns dynamic mapping off, but maps every field that it writes.
+        is_ours = mappings.get("_meta", {}).get(MARK, {}).get("created_by_us", False)
+        self._root = Field("", dynamic=is_ours or mappings.get("dynamic", True))
+        self._source = mappings.get("_source", {})
+        self.fields = {field.path: field for field in _fields(mappings, "", self._root.dynamic)}
+        self.fields |= {path: Field(path, "runtime") for path in mappings.get("runtime", ())}
+        self.copy_targets = {path for field in self.fields.values() for path in field.copy_to}
+
+    def ancestors(self, path: str) -> list[Field]:
+        """What is mapped around a path, outermost first."""
+        outer = [path[:at] for at, mark in enumerate(path) if mark == "."]
+        return [self._root, *(self.fields[path] for path in outer if path in self.fields)]
+
+    def is_in_source(self, path: str) -> bool:
+        def is_listed(patterns: list[str]) -> bool:
+            return any(fnmatchcase(path, p) or fnmatchcase(path, f"{p}.*") for p in patterns)
+
+        return (
+            self._source.get("enabled", True)
+            and is_listed(self._source.get("includes") or ["*"])
+            and not is_listed(self._source.get("excludes", []))
+        )
+
+
+class Schema:
+    """The mappings of all the indices that one name stands for."""
+
+    def __init__(self, mappings: Mapping[str, Json], is_guessed: bool = False) -> None:
+        alike = defaultdict(list)
+        for index, mapping in mappings.items():
+            alike[msgspec.json.encode(mapping)].append(index)
+        self.indices = list(mappings)
+        self.layouts = [Layout(names, mappings[names[0]], is_guessed) for names in alike.values()]
+
+    def exact_keyword(self, path: str) -> str | None:
+        """The field, such as `doc_id.keyword`, with this path's text as doc values in every index.
+
+        Values longer than its `ignore_above` have none.
+        """
+        found = set()
+        for layout in self.layouts:
+            field = layout.fields.get(path)
+            keyword = field.keyword() if field else None
+            if (
+                not (keyword and keyword.doc_values)
+                or layout.is_guessed
+                or path in layout.copy_targets
+                or any(outer.type == "nested" for outer in layout.ancestors(path))
+            ):
+                return None
+            found.add(keyword.path)
+        return found.pop() if len(found) == 1 else None
+
+
+class SchemaCache:
+    """The schema as it lately was. Searches that want it at the same time share one request."""
+
+    def __init__(self, client: AsyncOpenSearch, index: str) -> None:
+        self._client = client
+        self._index = index
+        self._schema: Schema | None = None
+        self._expires = 0.0
+        self._learning = anyio.Lock()
+
+    async def get(self) -> Schema:
+        if schema := self._current():
+            return schema
+        async with self._learning:
+            if not (schema := self._current()):
+                schema = self._schema = await learn_schema(self._client, self._index)
+                self._expires = now() + _LIFETIME
+            return schema
+
+    def discard(self, stale: Schema) -> None:
+        if self._schema is stale:
+            self._schema = None
+
+    def _current(self) -> Schema | None:
+        return self._schema if self._schema and now() < self._expires else None
+
+
+async def learn_schema(client: AsyncOpenSearch, index: str) -> Schema:
+    """`_field_caps` says less than `_mapping`, but needs only the right to read documents."""
+    schema = None
+    if ":" not in index:  # `_mapping` does not reach other clusters.
+        try:
+            indices = decode(await client.indices.get_mapping(index=index), _JSON)
+            schema = Schema({name: entry["mappings"] for name, entry in indices.items()})
+        except StatusError as error:
+            if error.status not in (401, 403):
+                raise
+    if schema is None:
+        reply = await client.field_caps(index=index, fields="*", include_unmapped=True)
+        schema = Schema(_guessed_mappings(decode(reply, _JSON)), is_guessed=True)
+    if not schema.indices:
+        raise missing_index(index)
+    return schema
+
+
+def _fields(mapping: Json, prefix: str, dynamic: bool | str) -> Iterator[Field]:
+    for name, options in mapping.get("properties", {}).items():
+        field = _field(prefix + name, {"dynamic": dynamic, **options})
+        yield field
+        yield from _fields(options, f"{field.path}.", field.dynamic)
+
+
+def _field(path: str, options: Json) -> Field:
+    field = msgspec.convert({**options, "path": path}, Field, strict=False)
+    field.subfields = [_field(f"{path}.{k}", sub) for k, sub in options.get("fields", {}).items()]
+    return field
+
+
+def _guessed_mappings(capabilities: Json) -> dict[str, Json]:
+    flat: dict[str, Json] = {index: {} for index in capabilities["indices"]}
+    for path, types in sorted(capabilities["fields"].items()):
+        for type, facts in types.items():
+            if type == "unmapped" or type.startswith("_"):
+                continue
+            outer, _, name = path.rpartition(".")
+            options = {"type": type, "index": facts["searchable"] or type in OBJECTS}
+            if type == "keyword":
+                options.update(ignore_above=_DYNAMIC_IGNORE_ABOVE, doc_values=facts["aggregatable"])
+            for index in facts.get("indices") or flat:
+                parent = flat[index].get(outer)
+                if parent and parent["type"] not in OBJECTS:
+                    parent.setdefault("fields", {})[name] = dict(options)
+                else:
+                    flat[index][path] = dict(options)
+    return {index: {"properties": properties} for index, properties in flat.items()}
