@@ -38,7 +38,7 @@ _SCHEMA = msgspec.json.Decoder(_SchemaReply)
 class Collection:
     def __init__(self, settings: QdrantSettings) -> None:
         self._settings = settings
-        self._metadata = settings.naming().metadata
+        self._naming = settings.naming()
         self._http = Transport(settings, settings.authorization())
         self._url = self._http.at("collections", settings.collection)
         query = ("collections", settings.collection, "points", "query")
@@ -57,7 +57,8 @@ class Collection:
         return self._schema
 
     async def condition(self, filter: Filter) -> Condition:
-        return to_qdrant(filter, await self.schema(), self._metadata)
+        filter = self._naming.with_parents(filter)
+        return to_qdrant(filter, await self.schema(), self._naming.metadata)
 
     async def post(self, url: URL, body: Any, reply: msgspec.json.Decoder[T]) -> T:
         return decode(await self._send("POST", url, msgspec.json.encode(body)), reply)
@@ -103,8 +104,8 @@ class Collection:
         refused = _INDEX_REQUIRED.search(error.detail or "")
         if not refused or not filter:
             return None
-        for test in tests_in(filter):
-            if refused[1] in possible_keys(test.field, self._metadata):
+        for test in tests_in(self._naming.with_parents(filter)):
+            if refused[1] in possible_keys(test.field, self._naming.metadata):
                 return Unenforceable(
                     f"strict mode needs a payload index to test {test.field!r}: "
                     f"create one of type {required_index(test)} on {refused[1]!r}"

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from search_broker.model.contracts import Candidate
+from search_broker.model.naming import Naming, parent_of, unpack
 from search_broker.model.paths import covers, pick, value_at
 from search_broker.model.writing import RESERVED
 
@@ -32,9 +33,11 @@ class Documents:
     def __init__(self, settings: BackendSettings) -> None:
         self.naming = naming = settings.naming()
         id_name = settings.id_field or settings.id_hash
-        self.id_path = naming.stored(id_name) if id_name else naming.id_path
+        self.id_path = _id_path(naming, id_name) if id_name else naming.id_path
         self._id_names = ("id", "_id", naming.public(naming.stored(settings.id_field or "id")))
-        self._renames = bool(naming.field_map or naming.metadata or naming.hidden)
+        self._renames = bool(
+            naming.field_map or naming.metadata or naming.hidden or naming.parent_path
+        )
         self._vector_paths: tuple[str, ...] = _USUAL_VECTORS
 
     def paths_to_load(
@@ -45,6 +48,7 @@ class Documents:
         paths = [self.naming.stored(name) for name in (*wanted, group_by) if name]
         if self.id_path:
             paths.append(self.id_path)
+        paths += [other for path in paths if (other := self.naming.stand_in(path))]
         packed = self.naming.packed or ""
         return tuple(dict.fromkeys(packed if self.naming.is_packed(p) else p for p in paths))
 
@@ -56,11 +60,13 @@ class Documents:
     def read(self, candidates: Sequence[Candidate], path: str) -> list[Any]:
         """One stored field of each candidate."""
         packed = self.naming.packed
-        if not packed or not covers(packed, path):
-            return _field_reader(path)(candidates)
-        texts = _field_reader(packed)(candidates)
-        unpacked = [Candidate(0, None, msgspec.Raw(text or b"")) for text in texts]
-        return _field_reader(path[len(packed) + 1 :])(unpacked)
+        if packed and covers(packed, path):
+            texts = _field_reader(packed)(candidates)
+            return [value_at({packed: unpack(text)}, path) for text in texts]
+        values = _field_reader(path)(candidates)
+        if stand_in := self.naming.stand_in(path):
+            return list(map(parent_of, values, _field_reader(stand_in)(candidates)))
+        return values
 
     def fields(self, stored: Any, wanted: tuple[str, ...] | None) -> dict[str, Any]:
         """A fresh dict, which the caller may change without harm to a cache or a plug-in."""
@@ -92,6 +98,15 @@ class Documents:
         known = self._vector_paths
         if len(known) < _MAX_VECTOR_PATHS and not any(covers(outer, path) for outer in known):
             self._vector_paths = (*known, path)
+
+
+def _id_path(naming: Naming, name: str) -> str:
+    """Settings may name a mapped field as it is stored, such as `id_hash: page_content`."""
+    is_stored = name not in naming.field_map and name in (
+        *naming.field_map.values(),
+        naming.id_path,
+    )
+    return name if is_stored else naming.stored(name)
 
 
 def _is_vector(path: str, values: list[Any]) -> bool:
