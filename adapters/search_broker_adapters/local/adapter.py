@@ -15,6 +15,7 @@ from search_broker.plugin import (
     CandidateList,
     ConfigPath,
 )
+from search_broker_adapters.local.diagnosis import LocalDiagnostician
 from search_broker_adapters.local.documents import Snapshot
 from search_broker_adapters.local.folder import Folder, Manifest
 from search_broker_adapters.local.threads import Threads
@@ -34,6 +35,7 @@ class LocalSettings(BackendSettings):
 
 class LocalAdapter(Adapter, Generic[S]):
     enforces_filters = True
+    _named_fields: tuple[str, ...] = ()
 
     def __init__(self, folder: Folder, open: Callable[..., S]) -> None:
         self._folder = folder
@@ -51,6 +53,9 @@ class LocalAdapter(Adapter, Generic[S]):
 
     async def search(self, query: BackendQuery) -> CandidateList:
         return CandidateList(await self._threads.run(lambda: self._rank(self._current(), query)))
+
+    def diagnostician(self) -> LocalDiagnostician:
+        return LocalDiagnostician(self._current, self._threads, self._named_fields)
 
     async def aclose(self) -> None:
         self._threads.close()

@@ -62,6 +62,8 @@ class LocalKeywordAdapter(LocalAdapter[Snapshot]):
         self._language = settings.language
         self._tie_breaker = settings.tie_breaker
         self._boosts = _boosts(settings.search_fields)
+        if "search_fields" in settings.model_fields_set:
+            self._named_fields = tuple(self._boosts)
 
     def writer(self) -> Writer:
         return _KeywordWriter(self._folder, Layout(self._language, tuple(sorted(self._boosts))))

@@ -1,0 +1,1 @@
+"""`search-broker check`: comparing the settings with the services, without changing either."""

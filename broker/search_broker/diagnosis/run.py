@@ -1,0 +1,185 @@
+"""One check, top to bottom. A fault is reported once, and what depends on it is left out."""
+
+from collections.abc import Awaitable, Mapping
+from contextlib import AsyncExitStack, suppress
+from itertools import combinations
+from typing import Any
+
+from msgspec.structs import replace
+
+from search_broker.diagnosis.calls import failure, together, within
+from search_broker.diagnosis.fields import check_fields
+from search_broker.diagnosis.ids import check_ids
+from search_broker.diagnosis.services import ANY_QUERY, inspect, try_embedder, try_searching
+from search_broker.diagnosis.subject import Subject
+from search_broker.diagnosis.vectors import check_model, wrong_dimensions
+from search_broker.model.contracts import Embedder
+from search_broker.model.diagnosing import Finding
+from search_broker.model.errors import BackendError, Unenforceable
+from search_broker.model.filter_syntax import Scope, parse_scope
+from search_broker.search.broker import Broker
+from search_broker.search.request import query_text
+from search_broker.settings.schema import BrokerSettings
+
+# A cold service is slower than a search can wait for, and is not broken for that.
+_PATIENCE = 5.0
+# Preparing may download a model.
+_PATIENCE_TO_PREPARE = 300.0
+_CALLS_IN_A_COMPARISON = 6
+_NOBODY = "search-broker-check"
+
+
+async def check(
+    settings: BrokerSettings,
+    *,
+    query: str | None = None,
+    scope: Mapping[str, Any] | None = None,
+    timeout: float | None = None,
+) -> list[Finding]:
+    """Everything found, good and bad. `timeout` is for each call to a service."""
+    text = None if query is None else query_text(query)
+    given = {} if scope is None else parse_scope(scope)
+    async with Broker(settings) as broker, AsyncExitStack() as stack:
+        run = _Run(broker, timeout or max(settings.timeout, _PATIENCE), text, given)
+        for subject in run.subjects:
+            for diagnostician in subject.diagnosticians:
+                stack.push_async_callback(diagnostician.aclose)
+        scrub = broker.parts.scrub
+        return [
+            replace(finding, message=scrub(finding.message), fix=finding.fix and scrub(finding.fix))
+            for finding in await run.findings()
+        ]
+
+
+class _Run:
+    def __init__(self, broker: Broker, patience: float, query: str | None, scope: Scope) -> None:
+        self._parts, self._settings = broker.parts, broker.settings
+        self._patience, self._query, self._scope = patience, query, scope
+        self.subjects = [
+            Subject(backend, broker.settings, patience) for backend in self._parts.backends.values()
+        ]
+        self._found: dict[Subject, list[Finding]] = {subject: [] for subject in self.subjects}
+        self._replicas: dict[Subject, list[int]] = {}
+
+    async def findings(self) -> list[Finding]:
+        for plugin in self._parts.plugins:
+            with suppress(BackendError):  # It will fail again when asked, and be reported then.
+                await within(_PATIENCE_TO_PREPARE, plugin.prepare())
+        first = [*map(self._embedder, self._settings.embedders), *map(self._inspect, self.subjects)]
+        findings = [finding for found in await together(first) for finding in found]
+
+        answered = await together(map(self._search, self.subjects))
+        usable = [subject for subject, ok in zip(self.subjects, answered, strict=True) if ok]
+        await together(self._examine(subject, usable) for subject in usable)
+        for subject, found in self._found.items():
+            if all(finding.level == "ok" for finding in found):
+                findings.append(_summary(subject))
+            findings += found
+
+        comparable = [subject for subject in usable if not self._has_no_id(subject)]
+        pairs = [pair for pair in combinations(comparable, 2) if _are_related(*pair)]
+        compared = await together(
+            self._compare(check_ids(a, b), f"{b.key}.id_field") for a, b in pairs
+        )
+        return findings + [finding for finding in compared if finding]
+
+    async def _embedder(self, name: str) -> list[Finding]:
+        replicas = [
+            replica.plugin
+            for guard in self._parts.guards
+            for replica in guard.replicas
+            if guard.name == name and isinstance(replica.plugin, Embedder)
+        ]
+        if not replicas:
+            fix = f"Set `embedder: {name}` on a backend, or remove it."
+            return [Finding("warning", f"embedders.{name}", "no backend uses it", fix)]
+        section = self._settings.embedders[name]
+        working, findings = await try_embedder(name, section, replicas, self._patience)
+        for subject in self.subjects:
+            if subject.settings.embedder == name:
+                subject.embedder = working
+        return findings
+
+    async def _inspect(self, subject: Subject) -> list[Finding]:
+        self._replicas[subject], self._found[subject] = await inspect(subject)
+        return []
+
+    async def _search(self, subject: Subject) -> bool:
+        """Whether the subject can be examined further."""
+        found = self._found[subject]
+        if not self._replicas[subject]:
+            return False
+        if not (subject.can_search or subject.diagnostician):
+            fix = "Give it an `embedder` that works."
+            found.append(Finding("warning", subject.key, "not tested: it needs a vector", fix))
+        if not subject.can_search:
+            return bool(subject.diagnostician)
+        text = self._query or next(
+            (s.query for each in (subject, *self.subjects) for s in each.sample if s.query),
+            ANY_QUERY,
+        )
+        try:
+            query = await subject.query(text, {})
+            made = len(query.vector or ())
+            if subject.embedder and (mismatch := wrong_dimensions(subject, made)):
+                found.append(mismatch)
+                subject.embedder = None
+                return True
+            if not subject.diagnostician and (scope := self._any_scope()):
+                query, subject.scope = await subject.query(text, scope), scope
+        except Unenforceable as error:
+            found.append(failure(subject.key, subject.settings, 0, error))
+        except BackendError as error:
+            found.append(Finding("problem", f"{subject.key}.embedder", str(error)))
+            return False
+        has_answered, findings = await try_searching(subject, self._replicas[subject], query)
+        found += findings
+        if has_answered and not subject.sample:
+            fix = "Pass a --query, and any --scope, that has hits, so that they can be examined."
+            found.append(Finding("ok", subject.key, f"the trial search found nothing. {fix}"))
+        return has_answered
+
+    async def _examine(self, subject: Subject, usable: list[Subject]) -> None:
+        found = self._found[subject]
+        try:
+            async for finding in check_fields(subject, usable):
+                found.append(finding)
+        except BackendError as error:
+            found.append(failure(subject.key, subject.settings, subject.replica, error))
+            return
+        others = [other for other in usable if other is not subject]
+        related = [other for other in others if _are_related(subject, other)]
+        if verdict := await self._compare(check_model(subject, related), f"{subject.key}.embedder"):
+            found.append(verdict)
+
+    async def _compare(self, comparison: Awaitable[Finding | None], key: str) -> Finding | None:
+        try:
+            return await within(_CALLS_IN_A_COMPARISON * self._patience, comparison)
+        except BackendError as error:
+            fix = "If a service is only slow, pass a longer --timeout."
+            return Finding("problem", key, f"could not be tested: {error}", fix)
+
+    def _any_scope(self) -> Scope:
+        """A real document's, unless the user gave one."""
+        scope: Scope = dict.fromkeys(self._settings.scope.required, (_NOBODY,))
+        for subject in reversed(self.subjects):
+            if subject.sample:
+                scope = {**scope, **subject.scope_of(subject.sample[0])}
+        return {**scope, **self._scope}
+
+    def _has_no_id(self, subject: Subject) -> bool:
+        keys = (f"{subject.key}.id_field", f"{subject.key}.id_hash")
+        return any(f.level == "problem" and f.key in keys for f in self._found[subject])
+
+
+def _are_related(first: Subject, second: Subject) -> bool:
+    return first.settings.id_prefix == second.settings.id_prefix
+
+
+def _summary(subject: Subject) -> Finding:
+    facts = [f"{subject.inventory.count:,} documents" if subject.diagnostician else "answers"]
+    if len(subject.adapters) > 1:
+        facts.append(f"{len(subject.adapters)} replicas")
+    if subject.adapters[0].needs_vector and not subject.settings.embedder:
+        facts.append("no `embedder`, so a search must bring its vector")
+    return Finding("ok", subject.key, ", ".join(facts))
