@@ -49,15 +49,23 @@ def searching(qdrant, qdrant_url, unique_name):
     [(langchain, "1", "metadata"), (llamaindex, "1", "metadata"), (haystack, "b", "meta")],
 )
 async def test_hits_have_text_and_metadata_and_lose_none_of_it(searching, shape, id, outer):
-    metadata = {"tenant": "b", "id": 7, "content": "c", "page_content": "p"}
+    metadata = {"tenant": "b", "n": 7, "page_content": "p"}
     taken = {"text": "mine", outer: "inner"}
     payloads = [shape("a", "first", {"tenant": "a"}), shape("b", "second", metadata | taken)]
     async with searching(payloads, layout=shape.__name__) as search:
-        for name, value in [*metadata.items(), (f"{outer}.text", "mine"), (f"{outer}.id", 7)]:
+        for name, value in [*metadata.items(), (f"{outer}.text", "mine"), (f"{outer}.n", 7)]:
             (hit,) = (await search(filter={name: value})).hits
             assert (hit.id, hit.fields) == (id, {"text": "second", **metadata, outer: taken})
         (hit,) = (await search(scope={"tenant": "b"}, fields=["text"])).hits
         assert (hit.id, hit.fields) == (id, {"text": "second"})
+
+
+async def test_haystack_metadata_named_like_a_document_field_stays_in_meta(searching):
+    payloads = [haystack("a", "first", {"id": "b", "score": 3}), haystack("b", "second", {})]
+    async with searching(payloads, layout="haystack") as search:
+        assert ids(await search(filter={"id": "b"})) == ["b"]
+        (hit,) = (await search(filter={"meta.id": "b"})).hits
+        assert hit.fields == {"text": "first", "meta": {"id": "b", "score": 3}}
 
 
 async def test_a_field_map_goes_on_top_of_a_layout(searching):

@@ -106,7 +106,7 @@ class QdrantAdapter(Adapter):
 
     async def _nearest(self, query: BackendQuery) -> list[_Point]:
         collection = self._collection
-        body = {
+        body: dict[str, Any] = {
             "query": query.vector or {"text": query.text, "model": self._settings.text_model},
             "limit": query.limit,
             # Vectors live outside the payload, and are not sent unless asked for.

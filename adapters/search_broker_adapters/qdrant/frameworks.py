@@ -19,6 +19,8 @@ LAYOUTS = {
     "haystack": Naming(
         field_map={"text": "content"},
         metadata="meta",
+        # In OpenSearch too, Haystack keeps metadata with these names under `meta`.
+        reserved=("id", "content", "blob", "score", "embedding", "sparse_embedding"),
         hidden=("id", "blob", "score", "sparse_embedding"),
         id_path="id",
     ),

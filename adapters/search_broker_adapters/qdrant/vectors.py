@@ -55,7 +55,7 @@ async def stored_vectors(
                 {"filter": {"must": [wanted, *shared]}, "limit": 1, "with_vector": [name]}
             )
         reply = await collection.post(collection.batch_url, {"searches": searches}, _REPLY)
-        found = {
+        found: dict[str, Any] = {
             id: point.vector.get(name) if isinstance(point.vector, dict) else point.vector
             for id, result in zip(ids, reply.result, strict=False)
             for point in result.points

@@ -21,6 +21,8 @@ class Naming(msgspec.Struct, frozen=True, kw_only=True):
     metadata: str | None = None
     """The stored object that holds every other field, if they are not at the top. A key of it
     whose name is taken, such as `text`, stays inside it."""
+    reserved: tuple[str, ...] = ()
+    """Names that mean the framework's own fields at the top, and so are taken too."""
     alias: str | None = None
     """What the framework's other stores call that object, if this one has none. Callers may put
     it before a name all the same."""
@@ -46,7 +48,7 @@ class Naming(msgspec.Struct, frozen=True, kw_only=True):
         for mapped, path in self.field_map.items():
             if covers(mapped, name):
                 return path + name[len(mapped) :]
-        if self.metadata and not covers(self.metadata, name):
+        if self.metadata and not covers(self.metadata, name) and name not in self.reserved:
             return f"{self.metadata}.{name}"
         return name.removeprefix(f"{self.alias}.") if self.alias else name
 
@@ -92,7 +94,7 @@ class Naming(msgspec.Struct, frozen=True, kw_only=True):
             pop_at(document, path)
         if self.metadata and isinstance(document.get(self.metadata), dict | None):
             for key, value in (document.pop(self.metadata, None) or {}).items():
-                if key in self.field_map or key == self.metadata:
+                if key in self.field_map or key in self.reserved or key == self.metadata:
                     document.setdefault(self.metadata, {})[key] = value
                 else:
                     document[key] = value

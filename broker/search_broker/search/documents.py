@@ -102,10 +102,7 @@ class Documents:
 
 def _id_path(naming: Naming, name: str) -> str:
     """Settings may name a mapped field as it is stored, such as `id_hash: page_content`."""
-    is_stored = name not in naming.field_map and name in (
-        *naming.field_map.values(),
-        naming.id_path,
-    )
+    is_stored = name not in naming.field_map and name in naming.field_map.values()
     return name if is_stored else naming.stored(name)
 
 
