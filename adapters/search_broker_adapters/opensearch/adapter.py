@@ -45,6 +45,7 @@ class OpenSearchAdapter(Adapter):
 
     def __init__(self, settings: OpenSearchSettings) -> None:
         self._settings = settings
+        self._naming = settings.naming()
         self._client = connect(settings)
         self._schemas = SchemaCache(self._client, settings.index)
         self._path = f"/{quote(settings.index, safe=',*')}/_search"
@@ -102,7 +103,8 @@ class OpenSearchAdapter(Adapter):
     async def _search(self, query: BackendQuery) -> Reply:
         if query.filter is None:
             return await self._send(query, None)
-        return await filtered(self._send, query, query.filter, self._schemas)
+        filter = self._naming.with_parents(query.filter)
+        return await filtered(self._send, query, filter, self._schemas)
 
     async def _send(self, query: BackendQuery, filter: Clause | None) -> Reply:
         offset_option = self._offset_option

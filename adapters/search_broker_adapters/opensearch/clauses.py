@@ -25,7 +25,7 @@ def without(clause: Clause, unwanted: Clause) -> Clause:
 
 
 def named(name: str, clause: Clause) -> Clause:
-    """Each hit that matches the clause reports the name, wherever the clause stands."""
+    """Each hit that matches the clause reports the name."""
     return {"bool": {"filter": clause, "_name": name}}
 
 

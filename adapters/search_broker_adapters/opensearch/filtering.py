@@ -60,7 +60,7 @@ async def _settled(search: Search, query: BackendQuery, filter: Filter, schema: 
 def _belongs(hit: Hit, filter: Filter) -> bool:
     if STALE in hit.matched_queries:
         raise _Stale
-    is_doubted = any(name.startswith(DOUBT) for name in hit.matched_queries)
+    is_doubted = DOUBT in hit.matched_queries
     return not is_doubted or matches(filter, msgspec.json.decode(hit.fields or b"{}"))
 
 

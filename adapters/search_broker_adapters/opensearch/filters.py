@@ -25,8 +25,8 @@ from search_broker_adapters.opensearch.schema import OBJECTS, Field, Layout, Sch
 
 STALE = "broker:stale"
 """The name on a hit that could not exist if the schema were up to date."""
-DOUBT = "broker:doubt:"
-"""How the name starts on a hit that only its source can settle."""
+DOUBT = "broker:doubt"
+"""The name on a hit that only its source can settle."""
 
 # These can be queried, but no document has them among its own fields.
 _METADATA = {
@@ -44,28 +44,32 @@ class Translation(NamedTuple):
 
 def translate(filter: Filter, schema: Schema) -> Translation:
     """Raises `Unenforceable`, saying what to change, if some index cannot apply the filter."""
-    clauses = []
+    clauses, doubts, doubted_paths = [], [], []
     surprises = [without(EVERYTHING, terms("_index", schema.indices))]
-    doubted_paths: list[str] = []
     for layout in schema.layouts:
-        translator = _Translator(layout, doubted_paths)
-        clause = translator.clause(filter, is_negated=False)
-        if doubted_paths:
+        translator = _Translator(layout)
+        # The server drops the clauses for other indices before it checks their values' types.
+        here = [terms("_index", layout.indices)] if len(schema.layouts) > 1 else []
+        clauses.append(all_of([*here, translator.clause(filter, is_negated=False)]))
+        surprises.append(all_of([*here, any_of(translator.surprises)]))
+        if translator.doubts:
             _require_source(filter, layout)
-        surprise = any_of(translator.surprises)
-        if len(schema.layouts) > 1:
-            here = terms("_index", layout.indices)
-            clause, surprise = all_of([here, clause]), all_of([here, surprise])
-        clauses.append(clause)
-        surprises.append(surprise)
-    return Translation(any_of([*clauses, named(STALE, any_of(surprises))]), doubted_paths)
+            doubts.append(all_of([*here, any_of(translator.doubts)]))
+            doubted_paths += translator.doubted_paths
+    clause = any_of([*clauses, named(STALE, any_of(surprises))])
+    if doubts:
+        # The name stands apart: the server forgets any inside a clause that it simplifies away.
+        doubt = named(DOUBT, any_of(doubts))
+        clause = {"bool": {"filter": clause, "should": doubt, "minimum_should_match": 0}}
+    return Translation(clause, doubted_paths)
 
 
 class _Translator:
-    def __init__(self, layout: Layout, doubted_paths: list[str]) -> None:
+    def __init__(self, layout: Layout) -> None:
         self._layout = layout
-        self._doubted_paths = doubted_paths
         self.surprises: list[Clause] = []
+        self.doubts: list[Clause] = []
+        self.doubted_paths: list[str] = []
 
     def clause(self, filter: Filter, is_negated: bool) -> Clause:
         match filter:
@@ -100,8 +104,9 @@ class _Translator:
         clause = _within(ancestors, clause)
         if doubt is NOTHING:
             return clause
-        self._doubted_paths.append(path)
-        doubt = named(f"{DOUBT}{len(self._doubted_paths)}", _within(ancestors, doubt))
+        doubt = _within(ancestors, doubt)
+        self.doubts.append(doubt)
+        self.doubted_paths.append(path)
         return without(clause, doubt) if is_negated else any_of([clause, doubt])
 
 

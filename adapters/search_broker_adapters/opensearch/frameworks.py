@@ -4,10 +4,11 @@ from search_broker.plugin import Naming
 
 _NODE_NOTES = ("_node_content", "_node_type", "doc_id", "document_id", "ref_doc_id")
 
-FRAMEWORKS = {
+LAYOUTS = {
     "langchain": Naming(field_map={"text": "text"}, metadata="metadata"),
     "llamaindex": Naming(
-        field_map={"text": "content", "parent": "metadata.ref_doc_id"},
+        field_map={"text": "content"},
+        parent_path="metadata.ref_doc_id",
         metadata="metadata",
         hidden=tuple(f"metadata.{name}" for name in _NODE_NOTES),
     ),

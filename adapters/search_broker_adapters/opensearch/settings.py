@@ -6,7 +6,7 @@ from pydantic import Field, SecretStr, field_validator, model_validator
 
 from search_broker.model.paths import covers
 from search_broker.plugin import BackendSettings, Naming, RemoteSettings, Section
-from search_broker_adapters.opensearch.frameworks import FRAMEWORKS
+from search_broker_adapters.opensearch.frameworks import LAYOUTS
 from search_broker_adapters.templates import Template
 from search_broker_adapters.transport import basic_auth
 
@@ -70,7 +70,7 @@ class OpenSearchSettings(RemoteSettings, BackendSettings):
         return self
 
     def naming(self) -> Naming:
-        return (FRAMEWORKS[self.layout] if self.layout else Naming()).with_map(self.field_map)
+        return (LAYOUTS[self.layout] if self.layout else Naming()).with_map(self.field_map)
 
     def stored_search_fields(self) -> list[str]:
         """`search_fields` as stored paths, with their boosts."""
