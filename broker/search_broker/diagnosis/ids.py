@@ -30,6 +30,7 @@ async def check_ids(first: Subject, second: Subject) -> Finding:
         message = f"{both} share none of {found.asked} sampled ids, so no hit gets two votes"
     if join := await find_join(first, second):
         fix = "These settings give the same documents the same ids:"
+        key = key if second.name in join else f"{first.key}.id_field"
         return Finding("problem", key, message, fix, {"backends": join})
     if found.twins and not different:
         if not (first.diagnostician and second.diagnostician):
