@@ -99,6 +99,8 @@ class Schema:
             alike[msgspec.json.encode(mapping)].append(index)
         self.indices = list(mappings)
         self.layouts = [Layout(names, mappings[names[0]], is_guessed) for names in alike.values()]
+        self.translations: dict[bytes, Any] = {}
+        """Filters already translated. Kept here, they expire with the schema."""
 
     def exact_keyword(self, path: str) -> str | None:
         """The field, such as `doc_id.keyword`, with this path's text as doc values in every index.
