@@ -1,5 +1,7 @@
 """A generation that is being written, and that no reader can see yet."""
 
+import ctypes
+import platform
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -12,7 +14,7 @@ from search_broker_adapters.local.folder import FORMAT, Layout, Manifest
 # tantivy writes a segment whenever this fills, which is what keeps memory flat.
 _BUFFER_BYTES = 32 << 20
 # Until it commits, tantivy remembers every removal and tries each on every new segment.
-_ROWS_PER_COMMIT = 50_000
+_ROWS_PER_COMMIT = 20_000
 
 
 class Draft:
@@ -35,6 +37,7 @@ class Draft:
             self.rows += 1
             if self.rows % _ROWS_PER_COMMIT == 0:
                 self._writer.commit()
+                _return_freed_memory()
 
     def remove(self, query: Query) -> None:
         self._writer.delete_documents_by_query(query)
@@ -50,3 +53,9 @@ class Draft:
 
     def _document(self, entry: Entry, fields: dict[str, Any]) -> Document:
         return common_document(entry, fields, self.rows)
+
+
+def _return_freed_memory() -> None:
+    """glibc keeps what each of tantivy's threads has freed, which adds up over a long run."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
