@@ -35,7 +35,12 @@ class Engines:
         semantic = {"url": self.qdrant.url, "collection": self.name}
         return {
             "backends": {
-                "keyword": {"type": "opensearch", **keyword, "search_fields": ["title", "text"]},
+                "keyword": {
+                    "type": "opensearch",
+                    **keyword,
+                    "search_fields": ["title", "text"],
+                    "id_field": "doc_id",
+                },
                 "semantic": {"type": "qdrant", **semantic, "id_field": "doc_id"},
             }
         }

@@ -1,9 +1,11 @@
 """Searching OpenSearch."""
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Awaitable, Callable, Sequence
+from typing import TYPE_CHECKING, Any, cast
 from urllib.parse import quote
 
 import anyio
+from msgspec.json import Decoder
 from msgspec.structs import replace
 
 from search_broker.plugin import (
@@ -11,17 +13,20 @@ from search_broker.plugin import (
     MATCH_START,
     Adapter,
     BackendQuery,
+    Candidate,
     CandidateList,
+    Deferral,
     Unenforceable,
     Writer,
 )
-from search_broker_adapters.opensearch.clauses import Clause
+from search_broker_adapters.opensearch.clauses import Clause, all_of, terms
 from search_broker_adapters.opensearch.client import TooManyClauses, connect, missing_index
 from search_broker_adapters.opensearch.filtering import filtered
-from search_broker_adapters.opensearch.reply import REPLY, Reply
-from search_broker_adapters.opensearch.restriction import restricted
+from search_broker_adapters.opensearch.reply import REPLY, THIN_REPLY, H, Hit, Reply, ThinHit
+from search_broker_adapters.opensearch.restriction import is_repeatable, restricted
 from search_broker_adapters.opensearch.schema import SchemaCache
 from search_broker_adapters.opensearch.settings import PLACEHOLDERS, OpenSearchSettings
+from search_broker_adapters.opensearch.thin import ColumnFinder, NotThin
 from search_broker_adapters.opensearch.writer import OpenSearchWriter
 from search_broker_adapters.remote_index import refusal
 from search_broker_adapters.templates import Template
@@ -29,6 +34,8 @@ from search_broker_adapters.transport import StatusError, decode
 
 if TYPE_CHECKING:
     from search_broker_adapters.opensearch.diagnosis import OpenSearchDiagnostician
+
+Send = Callable[[BackendQuery, Clause | None], Awaitable[Reply[Hit]]]
 
 # The server's default limit is 1,024 terms over all fields, and a word can make several.
 _TERM_BUDGET = 900
@@ -64,8 +71,13 @@ class OpenSearchAdapter(Adapter):
         marked_fields = fields if self._marked is words else ["*"]
         self._marked_fields: Clause = {field.partition("^")[0]: {} for field in marked_fields}
         self._offset_option = _OPENSEARCH_OFFSET
+        self._columns = ColumnFinder(self._schemas)
+        self._can_fetch = not self.needs_vector and is_repeatable(settings.query or {})
 
     async def search(self, query: BackendQuery) -> CandidateList:
+        deferral = query.deferral if self._can_fetch else None
+        if deferral and (thin := await self._thin_search(query, deferral)):
+            return thin
         asked = query
         while True:
             try:
@@ -80,6 +92,21 @@ class OpenSearchAdapter(Adapter):
                 asked = replace(query, text=text)
         cut = None if asked is query else "the query was too long, so part of it was used"
         return CandidateList(reply.hits.hits, reply.shortfall() or cut)
+
+    async def fetch(
+        self, query: BackendQuery, candidates: Sequence[Candidate]
+    ) -> Sequence[Candidate | None]:
+        """Several chunks may share an id. The query is run again to pick the one that it ranked."""
+        column = cast(ThinHit, candidates[0]).column
+        ids = [candidate.id for candidate in candidates]
+
+        async def send(query: BackendQuery, filter: Clause | None) -> Reply[Hit]:
+            these = all_of([terms(column, ids), *([filter] if filter else [])])
+            return await self._send(query, these, {"collapse": {"field": column}})
+
+        reply = await self._search(replace(query, limit=len(ids)), send)
+        found = {hit.values[column][0]: hit for hit in reply.hits.hits}
+        return [found.get(id) for id in ids]
 
     def writer(self) -> Writer:
         if self.needs_vector:
@@ -100,50 +127,82 @@ class OpenSearchAdapter(Adapter):
         except TooManyClauses:
             raise Unenforceable("it has more clauses than the server takes: use $in") from None
 
-    async def _search(self, query: BackendQuery) -> Reply:
-        if query.filter is None:
-            return await self._send(query, None)
-        filter = self._naming.with_parents(query.filter)
-        return await filtered(self._send, query, filter, self._schemas)
+    async def _thin_search(self, query: BackendQuery, deferral: Deferral) -> CandidateList | None:
+        if not (columns := await self._columns.find(deferral)):
+            return None
+        options = {"stored_fields": "_none_", "docvalue_fields": columns.names}
 
-    async def _send(self, query: BackendQuery, filter: Clause | None) -> Reply:
-        offset_option = self._offset_option
-        body = self._body(query, filter)
+        async def send(query: BackendQuery, filter: Clause | None) -> Reply[Hit]:
+            body = self._body(query, filter) | options
+            reply = await self._request(body, THIN_REPLY)
+            columns.fill(reply.hits.hits)
+            return reply
+
         try:
-            # `client.search` would spend a twentieth of a search's CPU looking for URL parameters.
-            content = await self._client.transport.perform_request("POST", self._path, body=body)
+            reply = await self._search(query, send)
+        except TooManyClauses:
+            return None
+        except (NotThin, StatusError) as error:
+            if isinstance(error, StatusError) and error.status != 400:
+                raise
+            if query.filter is None:  # or one caller's filter would decide for everyone
+                self._columns.give_up(deferral)
+            return None
+        return CandidateList(reply.hits.hits, reply.shortfall(), is_thin=True)
+
+    async def _search(self, query: BackendQuery, send: Send | None = None) -> Reply[Hit]:
+        send = send or self._send
+        if query.filter is None:
+            return await send(query, None)
+        filter = self._naming.with_parents(query.filter)
+        return await filtered(send, query, filter, self._schemas)
+
+    async def _send(
+        self, query: BackendQuery, filter: Clause | None, options: Clause | None = None
+    ) -> Reply[Hit]:
+        """Search for whole documents."""
+        offset_option = self._offset_option
+        body = self._body(query, filter) | {"_source": _source(query)} | (options or {})
+        if query.highlight:
+            body["highlight"] = {
+                "fields": self._marked_fields,
+                "highlight_query": self._marked.render(_values(query)),  # not the filter's terms
+                "pre_tags": [MATCH_START],
+                "post_tags": [MATCH_END],
+                offset_option: _HIGHLIGHTED_LENGTH,
+            }
+        try:
+            return await self._request(body, REPLY)
         except StatusError as error:
             if offset_option != _OPENSEARCH_OFFSET or offset_option not in (error.detail or ""):
                 raise
             self._offset_option = _ELASTICSEARCH_OFFSET
-            return await self._send(query, filter)
-        reply = decode(content, REPLY)
+            return await self._send(query, filter, options)
+
+    async def _request(self, body: Clause, shape: Decoder[Reply[H]]) -> Reply[H]:
+        # `client.search` would spend a twentieth of a search's CPU looking for URL parameters.
+        content = await self._client.transport.perform_request("POST", self._path, body=body)
+        reply = decode(content, shape)
         if reply.shards.total == 0:
             raise missing_index(self._settings.index)
         return reply
 
     def _body(self, query: BackendQuery, filter: Clause | None) -> dict[str, Any]:
-        values = {"query": query.text, "vector": query.vector, "limit": query.limit}
-        clause = self._clause.render(values)
+        clause = self._clause.render(_values(query))
         body: dict[str, Any] = {
             "query": clause if filter is None else restricted(clause, filter),
             "size": query.limit,
             "track_total_hits": False,
-            "_source": _source(query),
         }
-        if query.highlight:
-            body["highlight"] = {
-                "fields": self._marked_fields,
-                "highlight_query": self._marked.render(values),  # or the filter would be marked
-                "pre_tags": [MATCH_START],
-                "post_tags": [MATCH_END],
-                self._offset_option: _HIGHLIGHTED_LENGTH,
-            }
         # Stopping a little early lets the server send the hits that it has found so far.
         allowed = query.deadline - anyio.current_time() - 1.5 * _CLOCK_TICK
         if 2 * _CLOCK_TICK < allowed < 3600:
             body["timeout"] = f"{int(allowed * 1000)}ms"
         return body
+
+
+def _values(query: BackendQuery) -> dict[str, Any]:
+    return {"query": query.text, "vector": query.vector, "limit": query.limit}
 
 
 def _source(query: BackendQuery) -> Any:

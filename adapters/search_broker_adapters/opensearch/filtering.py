@@ -14,7 +14,7 @@ from search_broker_adapters.opensearch.reply import Hit, Reply
 from search_broker_adapters.opensearch.schema import Schema, SchemaCache
 from search_broker_adapters.transport import StatusError
 
-Search = Callable[[BackendQuery, Clause], Awaitable[Reply]]
+Search = Callable[[BackendQuery, Clause], Awaitable[Reply[Hit]]]
 
 _MAX_ROUNDS = 4
 _MAX_KEPT, _MAX_KEPT_SIZE = 256, 512
@@ -27,7 +27,7 @@ class _Stale(BackendError):
 
 async def filtered(
     search: Search, query: BackendQuery, filter: Filter, schemas: SchemaCache
-) -> Reply:
+) -> Reply[Hit]:
     schema = await schemas.get()
     try:
         return await _settled(search, query, filter, schema)
@@ -39,7 +39,9 @@ async def filtered(
     return await _settled(search, query, filter, await schemas.get())
 
 
-async def _settled(search: Search, query: BackendQuery, filter: Filter, schema: Schema) -> Reply:
+async def _settled(
+    search: Search, query: BackendQuery, filter: Filter, schema: Schema
+) -> Reply[Hit]:
     clause, doubted_paths = _translated(filter, schema)
     if doubted_paths:
         query = _loading(query, [test.field for test in tests_in(filter)])

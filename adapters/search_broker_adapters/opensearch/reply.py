@@ -1,6 +1,7 @@
 """What the server answers to a search."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any, Generic, TypeVar
 
 import msgspec
 
@@ -12,6 +13,7 @@ _NAMES = {
     "score": "_score",
     "fields": "_source",
     "highlights": "highlight",
+    "values": "fields",
 }
 
 
@@ -22,10 +24,21 @@ class Hit(Candidate, rename=_NAMES, gc=False):
     highlights: Mapping[str, Sequence[str]] | None = None
     index: str = ""
     matched_queries: tuple[str, ...] = ()
+    values: Any = None
+    """Doc values by field, where they were asked for."""
 
 
-class _Hits(msgspec.Struct):
-    hits: list[Hit]
+class ThinHit(Hit, gc=False):
+    id: str = ""
+    column: str = ""
+    """The field that `id` was read from."""
+
+
+H = TypeVar("H", bound=Hit, covariant=True)
+
+
+class _Hits(msgspec.Struct, Generic[H]):
+    hits: Sequence[H]
 
 
 class _Shards(msgspec.Struct):
@@ -33,8 +46,8 @@ class _Shards(msgspec.Struct):
     failed: int = 0
 
 
-class Reply(msgspec.Struct, rename={"shards": "_shards"}):
-    hits: _Hits
+class Reply(msgspec.Struct, Generic[H], rename={"shards": "_shards"}):
+    hits: _Hits[H]
     shards: _Shards = msgspec.field(default_factory=_Shards)
     timed_out: bool = False
 
@@ -44,4 +57,5 @@ class Reply(msgspec.Struct, rename={"shards": "_shards"}):
         return "the engine ran out of time" if self.timed_out else None
 
 
-REPLY = msgspec.json.Decoder(Reply)
+REPLY = msgspec.json.Decoder(Reply[Hit])
+THIN_REPLY = msgspec.json.Decoder(Reply[ThinHit])

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import msgspec
+
 from search_broker.plugin import Unenforceable
 from search_broker_adapters.opensearch.clauses import Clause, all_of
 
@@ -25,6 +27,13 @@ def restricted(query: Clause, filter: Clause) -> Clause:
     if hybrid := query.get("hybrid"):  # The server takes it only at the top.
         return {"hybrid": hybrid | {"queries": [restricted(q, filter) for q in hybrid["queries"]]}}
     return {"bool": {"must": _pushed_down(query, filter), "filter": filter}}
+
+
+def is_repeatable(query: Clause) -> bool:
+    """Whether running the query again on a few documents is cheap, and scores them the same."""
+    kinds = (*_NEAREST, *_OPAQUE, "neural_sparse", "hybrid", "random_score")
+    text = msgspec.json.encode(query).decode()
+    return not any(f'"{kind}":' in text for kind in kinds)
 
 
 def _pushed_down(node: Any, filter: Clause) -> Any:

@@ -23,6 +23,7 @@ from search_broker.plugin import (
     require_same_model,
 )
 from search_broker_adapters.qdrant.collection import Collection
+from search_broker_adapters.qdrant.ids import point_ids
 from search_broker_adapters.qdrant.keys import payload_selector
 from search_broker_adapters.qdrant.settings import QdrantSettings
 from search_broker_adapters.qdrant.vectors import stored_vectors
@@ -81,7 +82,16 @@ class QdrantAdapter(Adapter):
             raise BackendError("a vector of zeros has no direction", Fault.REJECTED)
         for model in _restore_ids(points):
             require_same_model(model, query.model)
-        return CandidateList(points)
+        return CandidateList(points, is_thin=query.deferral is not None)
+
+    async def fetch(
+        self, query: BackendQuery, candidates: Sequence[Candidate]
+    ) -> Sequence[Candidate | None]:
+        ids = [each for candidate in candidates for each in point_ids(str(candidate.id))]
+        points = await self._collection.attempt(lambda: self._these(ids, query), query.filter)
+        _restore_ids(points)
+        found = {point.id: point for point in points}
+        return [found.get(candidate.id) for candidate in candidates]
 
     async def stored_vectors(
         self, field: str | None, ids: Sequence[str], filter: Filter | None
@@ -109,8 +119,7 @@ class QdrantAdapter(Adapter):
         body: dict[str, Any] = {
             "query": query.vector or {"text": query.text, "model": self._settings.text_model},
             "limit": query.limit,
-            # Vectors live outside the payload, and are not sent unless asked for.
-            "with_payload": query.fields is None or payload_selector((*query.fields, RESERVED)),
+            "with_payload": _payload(_ranked_on(query)),
             **self._options,
         }
         if collection.vector_name:
@@ -118,6 +127,30 @@ class QdrantAdapter(Adapter):
         if query.filter is not None:
             body["filter"] = await collection.condition(query.filter)
         return (await collection.post(collection.query_url, body, _REPLY)).result.points
+
+    async def _these(self, ids: Sequence[int | str], query: BackendQuery) -> list[_Point]:
+        """By query, since retrieving points by id would ignore the scope."""
+        collection = self._collection
+        conditions: list[Any] = [{"has_id": ids}]
+        if query.filter is not None:
+            conditions.append(await collection.condition(query.filter))
+        body = {
+            "filter": {"must": conditions},
+            "limit": len(ids),
+            "with_payload": _payload(query.fields),
+        }
+        return (await collection.post(collection.query_url, body, _REPLY)).result.points
+
+
+def _ranked_on(query: BackendQuery) -> tuple[str, ...] | None:
+    if (deferral := query.deferral) is None:
+        return query.fields
+    return (deferral.id_path, *deferral.other_paths) if deferral.id_path else deferral.other_paths
+
+
+def _payload(paths: tuple[str, ...] | None) -> tuple[str, ...] | bool:
+    """Vectors live outside the payload, and are not sent unless asked for."""
+    return paths is None or payload_selector((*paths, RESERVED))
 
 
 def _restore_ids(points: list[_Point]) -> set[str | None]:

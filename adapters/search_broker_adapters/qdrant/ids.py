@@ -21,3 +21,8 @@ def point_id(text: str) -> int | str | None:
         return str(uuid.UUID(text))
     except ValueError:
         return None
+
+
+def point_ids(id: str) -> list[int | str]:
+    """The point that `index` would have written for this id, and the point that has it."""
+    return [each for each in (own_point_id(id), point_id(id)) if each is not None]

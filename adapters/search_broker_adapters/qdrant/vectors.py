@@ -9,7 +9,7 @@ import msgspec
 from search_broker.model.filters import And, Filter, OneOf, Or
 from search_broker.plugin import Vector
 from search_broker_adapters.qdrant.collection import Collection
-from search_broker_adapters.qdrant.ids import own_point_id, point_id
+from search_broker_adapters.qdrant.ids import point_ids
 from search_broker_adapters.qdrant.keys import payload_key
 
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,18}")
@@ -47,7 +47,7 @@ async def stored_vectors(
         searches = []
         for id in ids:
             if field is None:
-                wanted: dict[str, Any] = {"has_id": _point_ids(id)}
+                wanted: dict[str, Any] = {"has_id": point_ids(id)}
             else:
                 index = schema.index_type(payload_key(field)) if schema.needs_indexes else None
                 wanted = await collection.condition(_holds(field, id, index))
@@ -64,11 +64,6 @@ async def stored_vectors(
 
     tests = (*within, OneOf(field, tuple(ids))) if field else within
     return await collection.attempt(request, And(tests))
-
-
-def _point_ids(id: str) -> list[int | str]:
-    """The point that `index` would have written for this id, and the point that has it."""
-    return [each for each in (own_point_id(id), point_id(id)) if each is not None]
 
 
 def _holds(field: str, id: str, required_type: str | None) -> Filter:

@@ -21,6 +21,14 @@ EXPECTED_TIMEOUT = "x-envoy-expected-rq-timeout-ms"
 MATCH_START, MATCH_END = "\ue000", "\ue001"
 
 
+class Deferral(Struct, frozen=True):
+    """The only stored paths that ranking needs."""
+
+    id_path: str | None
+    """None if the engine's own id is the shared one."""
+    other_paths: tuple[str, ...] = ()
+
+
 class BackendQuery(Struct, frozen=True, kw_only=True):
     """One question to one backend. Field names are the backend's own."""
 
@@ -43,6 +51,8 @@ class BackendQuery(Struct, frozen=True, kw_only=True):
     """The dotted paths worth loading, or None for all. The broker trims any surplus."""
     omit: tuple[str, ...] = ()
     """Paths known to hold vectors, which are not worth loading."""
+    deferral: Deferral | None = None
+    """If set, a `Fetches` adapter may load only these paths, and mark its list `is_thin`."""
     deadline: float = float("inf")
     """When the call will be cancelled, on the clock of `anyio.current_time()`."""
 
@@ -64,6 +74,8 @@ class CandidateList(Struct, frozen=True):
     candidates: Sequence[Candidate]
     partial: str | None = None
     """Why the list may lack documents that belong in it. It is shown to callers."""
+    is_thin: bool = False
+    """The candidates hold only what `deferral` named. The broker will fill in those it needs."""
 
 
 class Plugin:
@@ -125,6 +137,16 @@ class Reranker(Plugin, ABC):
     @abstractmethod
     async def score(self, query: str, texts: Sequence[str]) -> Sequence[float | None]:
         """One score for each text, in order, higher for better; None for a text left unscored."""
+
+
+@runtime_checkable
+class Fetches(Protocol):
+    """An adapter that can rank on ids and fetch fields later."""
+
+    async def fetch(
+        self, query: BackendQuery, candidates: Sequence[Candidate]
+    ) -> Sequence[Candidate | None]:
+        """Each of the query's thin candidates in full, or None if it has left the filter."""
 
 
 @runtime_checkable

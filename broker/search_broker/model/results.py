@@ -17,7 +17,7 @@ class Source(Struct, omit_defaults=True, gc=False):
     contribution: float
     """This backend's share of the hit's fused score."""
     chunk: str | None = None
-    """Under `group_by`, the backend's own id for its best chunk of the document."""
+    """Under `group_by`, the id of this backend's best chunk of the document."""
 
 
 class Hit(Struct, omit_defaults=True):

@@ -3,15 +3,23 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import anyio
 from msgspec import Struct
 from msgspec.structs import replace
 
 from search_broker.model.clock import milliseconds, now, spoken
-from search_broker.model.contracts import Adapter, BackendQuery, CandidateList, Vector
+from search_broker.model.contracts import (
+    Adapter,
+    BackendQuery,
+    Candidate,
+    CandidateList,
+    Fetches,
+    Vector,
+)
 from search_broker.model.errors import BackendError, ConfigError
 from search_broker.model.results import Report, Status
 from search_broker.resilience.cache import Cache
@@ -24,6 +32,7 @@ from search_broker.resilience.outcome import (
     status_of,
 )
 from search_broker.search.cached import CachedLists
+from search_broker.search.deferral import DeferralPolicy
 from search_broker.search.documents import Documents
 from search_broker.search.embedding import QueryEmbedder
 from search_broker.search.listing import Lister, Ranked
@@ -79,6 +88,14 @@ class Backend:
         self.lister = Lister(self.name, settings, self.adapter, self.documents)
         cache = settings.cache
         self._cached = cache and CachedLists(Cache(cache.ttl, cache.max_size))
+        # A hash of the text needs the text, and a cached list is meant to save every call.
+        can_defer = isinstance(self.adapter, Fetches) and not (cache or settings.id_hash)
+        if settings.late_fetch is True and not can_defer:
+            raise ConfigError(
+                f"backends.{self.name}.late_fetch needs opensearch or qdrant, "
+                "with no cache or id_hash"
+            )
+        self._deferral = DeferralPolicy(settings.late_fetch) if can_defer else None
         self._embedder = embedder
         self._fair = fair
         self._scrub = scrub
@@ -96,6 +113,20 @@ class Backend:
                 return self._salvage(as_backend_error(error), progress, request)
         allowed = min(request.timeout, self.settings.timeout or math.inf)
         return self._salvage(TimedOut(f"no reply within {spoken(allowed)}"), progress, request)
+
+    async def fetch(
+        self, query: BackendQuery, candidates: Sequence[Candidate], terms: Terms
+    ) -> Sequence[Candidate | None]:
+        query = replace(query, deadline=terms.deadline)
+        is_alone = not any(replica.in_flight for replica in self.guard.replicas)
+        fetched = await self.guard.call(
+            lambda adapter: cast(Fetches, adapter).fetch(query, candidates), terms
+        )
+        if self._deferral:
+            self._deferral.saw_documents([found for found in fetched if found])
+            if is_alone:
+                self._deferral.saw_lone_fetch(now() - terms.started, now())
+        return fetched
 
     def query(self, request: Request, deadline: float = math.inf) -> BackendQuery:
         vector = request.vectors.get(self.name)
@@ -127,13 +158,17 @@ class Backend:
 
     async def _list(self, request: Request, terms: Terms, progress: _Progress) -> Ranked:
         query = self.query(request, terms.deadline)
+        if self._deferral and self._defers(self._deferral, query, request):
+            query = replace(query, deferral=self.documents.deferral(request.group_by))
         while True:
             search = partial(self._search, query, request, progress)
             if self._cached:
                 found = await self._cached.get(query, search, terms, self._patience(request))
             else:
                 found = await search(terms)
-            progress.ranked, deeper = self.lister.rank(found, query.limit, request)
+            if self._deferral and not found.is_thin:
+                self._deferral.saw_documents(found.candidates)
+            progress.ranked, deeper = self.lister.rank(found, query, request)
             if not deeper:
                 return progress.ranked
             query = replace(query, limit=deeper)
@@ -149,6 +184,11 @@ class Backend:
         if query.deadline != terms.deadline:
             query = replace(query, deadline=terms.deadline)
         return await self.guard.call(lambda adapter: adapter.search(query), terms)
+
+    def _defers(self, policy: DeferralPolicy, query: BackendQuery, request: Request) -> bool:
+        latency = min(replica.latency for replica in self.guard.replicas)
+        time_left = request.deadline - request.started
+        return policy.pays(query.limit - request.winners, latency, time_left, request.started)
 
     def _patience(self, request: Request) -> float:
         """How long a call that other searches may come to share can run."""

@@ -124,6 +124,7 @@ class Broker:
             vectors={} if vector is None else checked.vectors(vector, self._vector_backends),
             fields=wanted,
             loaded_fields=wanted + rerank.fields if rerank and wanted is not None else wanted,
+            winners=max(limit, rerank.window) if rerank else limit,
             group_by=None if group_by in (None, "") else checked.field(group_by, "group_by"),
             highlight=checked.switch(highlight, "highlight"),
             timeout=settings.timeout if timeout is None else checked.timeout(timeout),

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from search_broker.model.contracts import Candidate
+from search_broker.model.contracts import Candidate, Deferral
 from search_broker.model.naming import Naming, parent_of, unpack
 from search_broker.model.paths import covers, pick, value_at
 from search_broker.model.writing import RESERVED
@@ -52,6 +52,10 @@ class Documents:
         packed = self.naming.packed or ""
         return tuple(dict.fromkeys(packed if self.naming.is_packed(p) else p for p in paths))
 
+    def deferral(self, group_by: str | None) -> Deferral:
+        paths = (self.paths_to_load((), group_by) or ()) if group_by else ()
+        return Deferral(self.id_path, tuple(path for path in paths if path != self.id_path))
+
     def paths_to_omit(self, loaded: tuple[str, ...] | None) -> tuple[str, ...]:
         if loaded is None:
             return self._vector_paths
@@ -76,6 +80,9 @@ class Documents:
         if self._renames:
             document = self.naming.rename(document)
         return document if wanted is None else pick(document, wanted)
+
+    def id_alone(self, candidate: Candidate) -> dict[str, Any] | None:
+        return {self.id_path: self.read([candidate], self.id_path)[0]} if self.id_path else None
 
     def has_content(self, fields: dict[str, Any]) -> bool:
         """Whether the fields hold anything besides the id."""

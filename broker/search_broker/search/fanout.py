@@ -1,57 +1,78 @@
 """Asking every backend at once, and deciding when to stop waiting."""
 
+import asyncio
 from collections.abc import Sequence
+from functools import partial
 
 import anyio
 
 from search_broker.model.clock import now, spoken
 from search_broker.search.backend import Answer, Backend
+from search_broker.search.fetch import fetch_whole
 from search_broker.search.request import Request
+from search_broker.search.stage import Stage
 from search_broker.search.variants import ask_each_phrasing
 from search_broker.telemetry.observer import Observer
 
 
-async def fan_out(
-    backends: Sequence[Backend], request: Request, grace: float, observer: Observer
-) -> list[Answer]:
-    """One answer for each backend, in the order given, whatever order they arrived in."""
-    answers = await _ask_all(backends, request, grace, observer, insist=False)
-    if not any(answer.lists for answer in answers.values()):
-        # A breaker exists to save the search, so it must not be what fails it.
-        fenced_off = [answer.backend for answer in answers.values() if answer.is_fenced_off]
-        if fenced_off and now() < request.deadline:
-            answers |= await _ask_all(fenced_off, request, grace, observer, insist=True)
-    return [answers[backend.name] for backend in backends]
+class FanOut:
+    def __init__(self, request: Request, grace: float, observer: Observer, fetch: Stage) -> None:
+        self._request = request
+        self._grace = grace
+        self._observer = observer
+        self._fetch = fetch
 
+    async def ask(self, backends: Sequence[Backend]) -> list[Answer]:
+        """One answer for each backend, in the order given, whatever order they arrived in."""
+        answers = await self._ask_all(backends, insist=False)
+        if not any(answer.lists for answer in answers.values()):
+            # A breaker exists to save the search, so it must not be what fails it.
+            fenced_off = [answer.backend for answer in answers.values() if answer.is_fenced_off]
+            if fenced_off and now() < self._request.deadline:
+                answers |= await self._ask_all(fenced_off, insist=True)
+        return [answers[backend.name] for backend in backends]
 
-async def _ask_all(
-    backends: Sequence[Backend], request: Request, grace: float, observer: Observer, insist: bool
-) -> dict[str, Answer]:
-    answers: dict[str, Answer] = {}
-    cut_short = ""
+    async def _ask_all(self, backends: Sequence[Backend], insist: bool) -> dict[str, Answer]:
+        request = self._request
+        answers: dict[str, Answer] = {}
+        timers: list[asyncio.TimerHandle] = []
+        cut_short = ""
 
-    async def ask(backend: Backend) -> None:
-        nonlocal cut_short
-        with observer.span(backend.name):
-            asking = ask_each_phrasing if request.variants else Backend.ask
-            answer = answers[backend.name] = await asking(backend, request, insist)
-            observer.note_outcome(answer.report.status)
-        if len(answers) < len(backends) and not cut_short:
-            cut_short = _reason_to_stop(backends, answers)
-            if cut_short:
-                group.cancel_scope.deadline = now() + grace
+        async def ask(backend: Backend) -> None:
+            nonlocal cut_short
+            answer = answers[backend.name] = await self._ask_one(backend, insist)
+            if len(answers) == len(backends):
+                return
+            if any(ranked.thin for ranked in answer.lists):
+                # If another backend runs to the deadline, no time will be left for the winners.
+                fetch = partial(group.start_soon, fetch_whole, answer, request, self._fetch)
+                halfway = (now() + request.deadline) / 2
+                timers.append(asyncio.get_running_loop().call_at(halfway, fetch))
+            if not cut_short and (cut_short := _reason_to_stop(backends, answers)):
+                group.cancel_scope.deadline = now() + self._grace
 
-    async with anyio.create_task_group() as group:
-        for backend in backends[1:]:
-            group.start_soon(ask, backend)
-        # This task would only wait, and a task is the dearest thing here.
-        await ask(backends[0])
+        try:
+            async with anyio.create_task_group() as group:
+                for backend in backends[1:]:
+                    group.start_soon(ask, backend)
+                # This task would only wait, and a task is the dearest thing here.
+                await ask(backends[0])
+        finally:
+            for timer in timers:
+                timer.cancel()
 
-    for backend in backends:
-        if backend.name not in answers:
-            reason = f"no reply within {spoken(grace)} of {cut_short}"
-            answers[backend.name] = backend.no_answer("timeout", reason, request)
-    return answers
+        for backend in backends:
+            if backend.name not in answers:
+                reason = f"no reply within {spoken(self._grace)} of {cut_short}"
+                answers[backend.name] = backend.no_answer("timeout", reason, request)
+        return answers
+
+    async def _ask_one(self, backend: Backend, insist: bool) -> Answer:
+        with self._observer.span(backend.name):
+            asking = ask_each_phrasing if self._request.variants else Backend.ask
+            answer = await asking(backend, self._request, insist)
+            self._observer.note_outcome(answer.report.status)
+            return answer
 
 
 def _reason_to_stop(backends: Sequence[Backend], answers: dict[str, Answer]) -> str:

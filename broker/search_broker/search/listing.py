@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
 
-from search_broker.model.contracts import Adapter, Candidate, CandidateList
+from search_broker.model.contracts import Adapter, BackendQuery, Candidate, CandidateList
 from search_broker.model.errors import BackendError
 from search_broker.ranking.identity import first_of_each, keys_of, positions_of
 from search_broker.search.documents import Documents
@@ -31,6 +31,10 @@ class Ranked(Struct):
     candidates: Sequence[Candidate]
     flaw: str | None = None
     """Why the list is not all that it should be."""
+    thin: set[int] = set()
+    """The positions whose fields are still to be fetched."""
+    query: BackendQuery | None = None
+    """What a fetch must stay within."""
 
 
 class Lister:
@@ -43,12 +47,17 @@ class Lister:
         self._min_score = None if adapter.applies_min_score else settings.min_score
         self._sign = -1 if adapter.scores_are_distances else 1
 
-    def rank(self, found: CandidateList, asked: int, request: Request) -> tuple[Ranked, int | None]:
+    def rank(
+        self, found: CandidateList, query: BackendQuery, request: Request
+    ) -> tuple[Ranked, int | None]:
         """The list, and how many candidates to ask for next if it holds too few groups."""
+        asked = query.limit
         candidates = self._good_enough(found.candidates[:asked])
         ranked = self._ranked(candidates, request.group_by, request.depth)
         ranked.flaw = found.partial or ranked.flaw
         groups = len(ranked.ids)
+        if found.is_thin and (request.loaded_fields != () or request.highlight):
+            ranked.thin, ranked.query = set(range(groups)), query
         if not request.group_by or groups == request.depth or len(candidates) < asked:
             return ranked, None
         if asked == MAX_LIMIT:

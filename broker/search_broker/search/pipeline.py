@@ -1,4 +1,4 @@
-"""An admitted search, top to bottom: fan out → fuse → feed back → rerank → page → respond."""
+"""One search, top to bottom: fan out → fuse → feed back → rerank → page → fetch → respond."""
 
 from __future__ import annotations
 
@@ -10,8 +10,9 @@ from search_broker.model.errors import SearchFailed
 from search_broker.model.results import Report, SearchResponse
 from search_broker.ranking.paging import Cursor
 from search_broker.search.backend import Answer
-from search_broker.search.fanout import fan_out
+from search_broker.search.fanout import FanOut
 from search_broker.search.feedback import feed_back
+from search_broker.search.fetch import fetch_winners
 from search_broker.search.hits import Fused
 from search_broker.search.request import Request
 from search_broker.search.stage import Stage
@@ -23,7 +24,8 @@ if TYPE_CHECKING:
 async def run(parts: Parts, request: Request, place: Cursor, arrived: float) -> SearchResponse:
     settings, observer = parts.settings, parts.observer
     backends = [parts.backends[name] for name in request.weights]
-    answers = await fan_out(backends, request, settings.grace, observer)
+    fetch = Stage(parts.scrub)
+    answers = await FanOut(request, settings.grace, observer, fetch).ask(backends)
     reports = {answer.backend.name: answer.report for answer in answers}
     if failure := _failure(answers):
         observer.searched("failed", request.text, reports, {}, 0, milliseconds(now() - arrived))
@@ -38,11 +40,15 @@ async def run(parts: Parts, request: Request, place: Cursor, arrived: float) -> 
                 stages["feedback"] = report
                 fused = Fused(answers, request)
     if parts.rerank:
+        await fetch_winners(fused, fused.order[: parts.rerank.window], request, fetch)
         with observer.span("rerank"):
             stages["rerank"] = await parts.rerank.apply(fused, request, Stage(parts.scrub))
 
     is_whole = not any(answer.may_recover for answer in answers)
     page, next_cursor = place.turn(fused.order, request.limit, is_whole)
+    await fetch_winners(fused, page, request, fetch)
+    if fetch.has_run:
+        stages["fetch"] = fetch.outcome()
     hits = [fused.hit(key) for key in page]
 
     degraded = any(report.status != "ok" for report in (*reports.values(), *stages.values()))

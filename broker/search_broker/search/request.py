@@ -36,6 +36,8 @@ class Request(msgspec.Struct, kw_only=True):
     fields: tuple[str, ...] | None
     loaded_fields: tuple[str, ...] | None
     """`fields`, and those that the reranker reads."""
+    winners: int = 0
+    """How many hits will need their fields: the page, or the reranker's window."""
     variants: tuple[str, ...]
     method: str
     k: float

@@ -15,13 +15,15 @@ class Stage:
 
     def __init__(self, scrub: Scrubber) -> None:
         self._scrub = scrub
-        self._started = now()
+        self._started: float | None = None
+        self._ended = 0.0
         self._count = 0
         self._failure: Report | None = None
 
     async def attempt(
         self, work: Callable[[], Awaitable[None]], terms: Terms, culprit: str | None = None
     ) -> None:
+        self._started = self._started or now()
         try:
             with anyio.CancelScope(deadline=terms.deadline):
                 if now() < terms.deadline:
@@ -31,6 +33,12 @@ class Stage:
             error = as_backend_error(caught)
             reason = f"{culprit}: {error.reason}" if culprit else error.reason
             self.failed(self.report(status_of(error), reason, error.detail))
+        finally:
+            self._ended = now()
+
+    @property
+    def has_run(self) -> bool:
+        return self._started is not None
 
     def succeeded(self, documents: int) -> None:
         self._count += documents
@@ -52,5 +60,7 @@ class Stage:
             count=self._count if status in ("ok", "partial") else None,
             reason=reason and self._scrub(reason),
             detail=detail and self._scrub(detail),
-            took_ms=milliseconds(now() - self._started),
+            took_ms=milliseconds(self._ended - self._started)
+            if self._started and self._ended
+            else 0.0,
         )

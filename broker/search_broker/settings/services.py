@@ -115,6 +115,9 @@ class BackendSettings(ServiceSettings):
     """From the names that filters and hits use to the paths that this backend stores."""
     min_score: float | None = None
     """Drop hits whose own score is worse than this. For a distance it is a ceiling."""
+    late_fetch: bool | Literal["auto"] = "auto"
+    """Rank on ids, then fetch only the winners' fields. `auto` does so where it pays. It needs a
+    backend that can, and no `cache`."""
     cache: Cached = None
     """Keep this backend's complete lists, and let identical searches share one call."""
 

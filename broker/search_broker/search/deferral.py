@@ -1,0 +1,57 @@
+"""Whether a search should rank on ids alone, and fetch the winners' fields afterwards.
+
+Engines spend most of a search loading documents that fusion then throws away. Deferring saves
+that, and costs a round trip.
+"""
+
+import math
+from collections import deque
+from collections.abc import Sequence
+from typing import Literal
+
+import msgspec
+
+from search_broker.model.contracts import Candidate
+
+# Below this, the extra request costs this process more than the smaller reply saves it.
+_LEAST_SAVED_BYTES = 96_000
+# About what OpenSearch takes to load, encode and send one byte of a document.
+_SECONDS_PER_BYTE = 25e-9
+# What a fetch may take over a fast link, where a little latency is traded for much less load.
+_QUICK_FETCH = 0.005
+_FETCHES_TO_JUDGE = 8
+_JUDGE_AGAIN_AFTER = 60.0
+
+
+class DeferralPolicy:
+    def __init__(self, setting: bool | Literal["auto"]) -> None:
+        self._setting = setting
+        self._document_size = 0.0
+        self._fetch_times: deque[float] = deque(maxlen=_FETCHES_TO_JUDGE)
+        self._round_trip = 0.0
+        self._judged_until = -math.inf
+
+    def pays(self, unused: int, usual_latency: float, time_left: float, now: float) -> bool:
+        """`unused` is how many of the candidates cannot be among the winners."""
+        if self._setting != "auto":
+            return self._setting
+        saved = unused * self._document_size
+        if saved < _LEAST_SAVED_BYTES or 4 * usual_latency > time_left:
+            return False
+        is_too_far = self._round_trip > _QUICK_FETCH + saved * _SECONDS_PER_BYTE
+        return not (is_too_far and now < self._judged_until)
+
+    def saw_documents(self, candidates: Sequence[Candidate]) -> None:
+        sizes = [len(c.fields) for c in candidates[:8] if type(c.fields) is msgspec.Raw]
+        if sizes:
+            size = sum(sizes) / len(sizes)
+            self._document_size += (0.05 if self._document_size else 1) * (
+                size - self._document_size
+            )
+
+    def saw_lone_fetch(self, took: float, now: float) -> None:
+        """Only a fetch with nothing else in flight tells of the link rather than of the load."""
+        self._fetch_times.append(took)
+        if len(self._fetch_times) == _FETCHES_TO_JUDGE:
+            self._round_trip = min(self._fetch_times)
+            self._judged_until = now + _JUDGE_AGAIN_AFTER

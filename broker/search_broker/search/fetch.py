@@ -1,0 +1,66 @@
+"""Fetching the fields that were left out of lists ranked on ids alone."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import anyio
+from msgspec.structs import replace
+
+from search_broker.model.clock import now
+from search_broker.search.backend import Answer, Backend
+from search_broker.search.hits import Fused, Unfetched
+from search_broker.search.listing import Ranked
+from search_broker.search.request import Request
+from search_broker.search.stage import Stage
+
+
+async def fetch_winners(fused: Fused, keys: Sequence[str], request: Request, stage: Stage) -> None:
+    """Ask each hit's first backend, and the next only if that one turns out to hold nothing."""
+    while unfetched := fused.unfetched(keys):
+        await _fetch_all(unfetched, request, stage)
+
+
+async def fetch_whole(answer: Answer, request: Request, stage: Stage) -> None:
+    """For when the winners may not be known until too late, because another backend is slow."""
+    lists = [(answer.backend, ranked, list(ranked.thin)) for ranked in answer.lists if ranked.thin]
+    if lists:
+        await _fetch_all(lists, request, stage)
+
+
+async def _fetch_all(unfetched: Sequence[Unfetched], request: Request, stage: Stage) -> None:
+    # The fetch has an allowance of its own, within the search's deadline.
+    request = replace(request, started=now())
+    first, *others = (partial(_fetch, *each, request, stage) for each in unfetched)
+    if not others:  # as usual, and a task group is not free
+        await first()
+        return
+    async with anyio.create_task_group() as group:
+        for other in others:
+            group.start_soon(other)
+        await first()
+
+
+async def _fetch(
+    backend: Backend, ranked: Ranked, positions: Sequence[int], request: Request, stage: Stage
+) -> None:
+    candidates = [ranked.candidates[position] for position in positions]
+    terms = backend.terms(request, insist=True)
+    missing = dict(enumerate(candidates))
+
+    async def fill() -> None:
+        assert ranked.query
+        fetched = await backend.fetch(ranked.query, candidates, terms)
+        for at, found in enumerate(fetched):
+            if found:
+                candidate = missing.pop(at)
+                candidate.fields, candidate.highlights = found.fields, found.highlights
+                stage.succeeded(1)
+            else:
+                reason = f"{backend.name}: a document has gone since it was ranked"
+                stage.failed(stage.report("partial", reason))
+
+    await stage.attempt(fill, terms, backend.name)
+    # Tried once, whatever came of it. What ranking loaded must not pass for the document.
+    for candidate in missing.values():
+        candidate.fields = backend.documents.id_alone(candidate)
+    ranked.thin.difference_update(positions)
