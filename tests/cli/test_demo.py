@@ -6,12 +6,14 @@ import os
 import subprocess
 import sys
 
+import httpx
 import pytest
 from huggingface_hub.constants import HF_HUB_CACHE
 
 from search_broker import Broker
 from search_broker.cli.demo.help_centre import EXAMPLES, prepare_demo
 from search_broker.cli.demo.tour import rankings
+from tests.support.sidecar import until
 from tests.support.stub import Stub, reply
 
 
@@ -65,3 +67,28 @@ async def test_without_the_model_it_says_so_and_shows_keywords(tmp_path):
     assert "could not be downloaded" in result.stderr
     assert "Insulation fault after rain *" in result.stdout
     assert "fused" not in result.stdout
+
+
+async def test_serve_opens_the_playground_at_an_example(tmp_path):
+    browser, opened = tmp_path / "browser", tmp_path / "opened"
+    browser.write_text(f'#!/bin/sh\necho "$1" > "{opened}"\n')
+    browser.chmod(0o755)
+    command = [sys.executable, "-m", "search_broker", "demo", "--serve", "--port=0"]
+    env = os.environ | {"BROWSER": str(browser)}
+    process = await asyncio.create_subprocess_exec(*command, env=env, stdout=subprocess.PIPE)
+    try:
+        url = httpx.URL((await process.stdout.readline()).decode().split()[-1])
+        await until(lambda: opened.exists() and opened.read_text() == f"{url}\n")
+        async with httpx.AsyncClient(trust_env=False, timeout=30) as http:
+            assert "playground.js" in (await http.get(url)).text
+            found = (await http.get(url.copy_with(path="/v1/search"))).json()
+        assert (found["hits"][0]["id"], found["degraded"]) == ("cancel", False)
+    finally:
+        process.terminate()
+        await process.wait()
+
+
+def test_a_port_needs_serve():
+    with pytest.raises(subprocess.CalledProcessError) as refused:
+        demo("--port=1")
+    assert "needs --serve" in refused.value.stderr

@@ -18,6 +18,7 @@ class Setup(Struct):
     method: str
     k: float
     depth: int
+    max_limit: int
     scope_headers: list[str]
 
 
@@ -27,5 +28,6 @@ def setup_of(settings: BrokerSettings) -> Setup:
         settings.fusion.method,
         settings.fusion.k,
         settings.depth,
+        settings.server.max_limit,
         list(settings.server.scope_headers.values()),
     )

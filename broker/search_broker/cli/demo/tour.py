@@ -90,6 +90,7 @@ def _next_steps(console: Console, config: Path) -> None:
         "Try next:",
         _command(program, "demo", "moving house"),
         _command(program, "search", "-c", str(config), "battery life"),
+        _command(program, "demo", "--serve"),
     )
     section(
         "For your own files, save that YAML as broker.yaml and name their folder:",
