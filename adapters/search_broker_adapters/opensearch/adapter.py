@@ -39,6 +39,7 @@ Send = Callable[[BackendQuery, Clause | None], Awaitable[Reply[Hit]]]
 
 # The server's default limit is 1,024 terms over all fields, and a word can make several.
 _TERM_BUDGET = 900
+_MAX_HITS = 10_000
 # The server checks its time limit against a clock that ticks every 200 ms.
 _CLOCK_TICK = 0.2
 # Unless it is told where to stop, the highlighter fails the search on a very long field.
@@ -72,6 +73,7 @@ class OpenSearchAdapter(Adapter):
         self._marked_fields: Clause = {field.partition("^")[0]: {} for field in marked_fields}
         self._offset_option = _OPENSEARCH_OFFSET
         self._columns = ColumnFinder(self._schemas)
+        self._ids_are_shared = False
         self._can_fetch = not self.needs_vector and is_repeatable(settings.query or {})
 
     async def search(self, query: BackendQuery) -> CandidateList:
@@ -96,16 +98,9 @@ class OpenSearchAdapter(Adapter):
     async def fetch(
         self, query: BackendQuery, candidates: Sequence[Candidate]
     ) -> Sequence[Candidate | None]:
-        """Several chunks may share an id. The query is run again to pick the one that it ranked."""
         column = cast(ThinHit, candidates[0]).column
         ids = [candidate.id for candidate in candidates]
-
-        async def send(query: BackendQuery, filter: Clause | None) -> Reply[Hit]:
-            these = all_of([terms(column, ids), *([filter] if filter else [])])
-            return await self._send(query, these, {"collapse": {"field": column}})
-
-        reply = await self._search(replace(query, limit=len(ids)), send)
-        found = {hit.values[column][0]: hit for hit in reply.hits.hits}
+        found = await self._best_of_each(column, ids, query)
         return [found.get(id) for id in ids]
 
     def writer(self) -> Writer:
@@ -150,6 +145,28 @@ class OpenSearchAdapter(Adapter):
             return None
         return CandidateList(reply.hits.hits, reply.shortfall(), is_thin=True)
 
+    async def _best_of_each(
+        self, column: str, ids: list[str | int], query: BackendQuery
+    ) -> dict[Any, Hit]:
+        """Where chunks share an id, the query is run again to pick the one that it ranked."""
+        are_shared = self._ids_are_shared
+
+        async def send(query: BackendQuery, filter: Clause | None) -> Reply[Hit]:
+            these = all_of([terms(column, ids), *([filter] if filter else [])])
+            if are_shared:
+                return await self._send(query, these, {"collapse": {"field": column}})
+            return await self._send(query, None, {"query": these, "docvalue_fields": [column]})
+
+        # One too many, which shows whether any id has a second document.
+        hits = (
+            await self._search(replace(query, limit=min(len(ids) + 1, _MAX_HITS)), send)
+        ).hits.hits
+        found = {hit.values[column][0]: hit for hit in hits}
+        if len(found) < len(hits) and not are_shared:
+            self._ids_are_shared = True
+            return await self._best_of_each(column, ids, query)
+        return found
+
     async def _search(self, query: BackendQuery, send: Send | None = None) -> Reply[Hit]:
         send = send or self._send
         if query.filter is None:
@@ -162,7 +179,7 @@ class OpenSearchAdapter(Adapter):
     ) -> Reply[Hit]:
         """Search for whole documents."""
         offset_option = self._offset_option
-        body = self._body(query, filter) | {"_source": _source(query)} | (options or {})
+        body = self._body(query, filter) | self._source(query) | (options or {})
         if query.highlight:
             body["highlight"] = {
                 "fields": self._marked_fields,
@@ -187,6 +204,13 @@ class OpenSearchAdapter(Adapter):
             raise missing_index(self._settings.index)
         return reply
 
+    def _source(self, query: BackendQuery) -> Clause:
+        # To leave anything out, the engine has to parse and rewrite every document.
+        omit = self._columns.possible(query.omit)
+        if query.fields is None:
+            return {"_source": {"excludes": omit}} if omit else {}
+        return {"_source": {"includes": query.fields, "excludes": omit} if query.fields else False}
+
     def _body(self, query: BackendQuery, filter: Clause | None) -> dict[str, Any]:
         clause = self._clause.render(_values(query))
         body: dict[str, Any] = {
@@ -203,12 +227,6 @@ class OpenSearchAdapter(Adapter):
 
 def _values(query: BackendQuery) -> dict[str, Any]:
     return {"query": query.text, "vector": query.vector, "limit": query.limit}
-
-
-def _source(query: BackendQuery) -> Any:
-    if query.fields is None:
-        return {"excludes": query.omit}
-    return {"includes": query.fields, "excludes": query.omit} if query.fields else False
 
 
 def _shortened(text: str, words: int) -> str:

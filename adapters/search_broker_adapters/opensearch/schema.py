@@ -8,6 +8,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from typing import Any
 
 import anyio
@@ -99,8 +100,25 @@ class Schema:
             alike[msgspec.json.encode(mapping)].append(index)
         self.indices = list(mappings)
         self.layouts = [Layout(names, mappings[names[0]], is_guessed) for names in alike.values()]
+        self.possible = lru_cache(maxsize=8)(self._possible)
         self.translations: dict[bytes, Any] = {}
         """Filters already translated. Kept here, they expire with the schema."""
+
+    def _possible(self, paths: tuple[str, ...]) -> tuple[str, ...]:
+        """The paths that are mapped, or could be in a document without being mapped."""
+        return tuple(
+            path
+            for path in paths
+            if any(
+                path in layout.fields
+                or layout.is_guessed
+                or any(
+                    not (o.enabled and o.dynamic in (True, "true", "strict"))
+                    for o in layout.ancestors(path)
+                )
+                for layout in self.layouts
+            )
+        )
 
     def exact_keyword(self, path: str) -> str | None:
         """The field, such as `doc_id.keyword`, with this path's text as doc values in every index.

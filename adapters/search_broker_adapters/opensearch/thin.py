@@ -77,6 +77,10 @@ class ColumnFinder:
             self._columns[deferral] = Columns(deferral, names) if len(names) == len(paths) else None
         return self._columns[deferral]
 
+    def possible(self, paths: tuple[str, ...]) -> tuple[str, ...]:
+        """Those of the paths that a document may hold, as far as is already known."""
+        return self._schema.possible(paths) if self._schema and now() < self._expires else paths
+
     def give_up(self, deferral: Deferral) -> None:
         """For a while, rather than pay for two searches every time."""
         self._columns[deferral] = None
