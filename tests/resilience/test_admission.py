@@ -106,4 +106,4 @@ async def test_cancelling_at_any_point_frees_every_slot(chance):
     assert [fake.running for fake in fakes] == [0, 0]
     for guard in broker.parts.guards:
         (replica,) = guard.replicas
-        assert replica.in_flight == 0 and replica.breaker.allows(0, insist=True)
+        assert replica.in_flight == 0 and replica.breaker.allows(float("inf"))

@@ -89,7 +89,8 @@ async def test_an_open_breaker_never_fails_a_search_that_could_succeed(others):
         with suppress(SearchFailed):
             await broker.search("q")
     sick.error = None
-    assert "x" in ids(await broker.search("q"))
+    responses = await asyncio.gather(*(broker.search("q") for _ in range(20)))
+    assert all("x" in ids(response) for response in responses)
 
 
 @pytest.mark.parametrize(

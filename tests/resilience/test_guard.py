@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+from contextlib import suppress
 
 import anyio
 import pytest
@@ -92,3 +93,50 @@ async def test_a_hedge_goes_to_another_replica():
         await timed(guard)
     replicas[0].delay = float("inf")
     assert max([await timed(guard) for _ in range(10)]) < 0.03
+
+
+async def answered(guard, timeout=2):
+    with anyio.move_on_after(timeout), suppress(BackendError):
+        terms = Terms(now(), now() + timeout, 2)
+        await guard.call(lambda fake: fake.search(BackendQuery(text="q", limit=1)), terms)
+        return True
+    return False
+
+
+@pytest.mark.parametrize("timeout", [2, 0.1])
+@pytest.mark.parametrize(
+    "sickness", [{"delay": float("inf")}, {"error": BackendError("500")}], ids=["hung", "broken"]
+)
+async def test_a_replica_that_stays_sick_stops_costing_answers_and_comes_back(sickness, timeout):
+    sick = Fake(**sickness)
+    guard = guard_of(sick, Fake(delay=0.01))
+    await asyncio.gather(*(answered(guard, timeout) for _ in range(20)))
+    sick.queries = []
+    for _ in range(300):
+        await anyio.sleep(1)
+        assert await answered(guard, timeout)
+    assert sick.queries
+    sick.delay, sick.error, sick.queries = 0.01, None, []
+    await anyio.sleep(30)
+    for _ in range(100):
+        await answered(guard, timeout)
+    assert len(sick.queries) > 25
+
+
+async def test_one_cancelled_call_does_not_set_slow_replicas_racing():
+    replicas = Fake(delay=0.8), Fake(delay=0.8)
+    guard = guard_of(*replicas)
+    await answered(guard, timeout=0.01)
+    for _ in range(100):
+        await answered(guard)
+    assert sum(len(fake.queries) for fake in replicas) <= 103
+
+
+async def test_a_rolling_restart_does_not_wait_out_the_first_replicas_pause():
+    refused = BackendError("refused", Fault.UNAVAILABLE)
+    first, second = Fake(error=refused), Fake()
+    guard = guard_of(first, second)
+    for _ in range(700):
+        await asyncio.gather(answered(guard), anyio.sleep(0.1))
+    first.error, second.error = None, refused
+    assert all([await answered(guard) for _ in range(30)][5:])

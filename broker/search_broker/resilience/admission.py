@@ -62,7 +62,10 @@ class Admission:
             self.in_flight += 1
             return
         if len(self._queue) >= self._max_waiting:
-            raise Overloaded(f"{self.in_flight} searches are running and {self.waiting} waiting")
+            raise Overloaded(
+                f"{self.in_flight} searches are running and {self.waiting} waiting; "
+                "start fewer at once, or raise `admission.max_waiting`"
+            )
         turn = asyncio.get_running_loop().create_future()
         self._queue[turn] = now()
         # Starting with too little time left would only spend the backends' work on a timeout.

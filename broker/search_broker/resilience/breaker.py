@@ -27,23 +27,22 @@ class Breaker:
         self._in_a_row = 0
         self._pause = 0.0
         self._probe_at = 0.0
-        self._is_probing = False
+        self._probes = 0
 
-    def allows(self, now: float, insist: bool = False) -> bool:
-        """`insist` waives the pause, but there is still only one probe at a time."""
-        return not self.is_open or (not self._is_probing and (insist or now >= self._probe_at))
+    def allows(self, now: float) -> bool:
+        return not self.is_open or (not self._probes and now >= self._probe_at)
 
     def begin(self) -> bool:
-        """Start a call that `allows` allowed. Returns whether it is the probe."""
-        self._is_probing = self.is_open
+        """Start a call. Returns whether it is a probe, as any call is while it is open."""
+        self._probes += self.is_open
         return self.is_open
 
     def end(self, verdict: Verdict, is_probe: bool, now: float) -> None:
         if is_probe:
-            self._is_probing = False
+            self._probes -= 1
             if verdict is Verdict.HEALTHY:
                 self.is_open = False
-            elif verdict is Verdict.SICK and now >= self._probe_at:
+            elif verdict is Verdict.SICK and self.is_open and now >= self._probe_at:
                 self._open(min(2 * self._pause, _LONGEST_PAUSE), now)
         # Calls that were under way when it opened are old news.
         elif not self.is_open and verdict is not Verdict.UNKNOWN:

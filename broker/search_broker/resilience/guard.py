@@ -5,7 +5,7 @@ judged by itself, so that a retry that succeeds elsewhere does not hide a sick r
 """
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from typing import Generic, TypeVar
 
 import anyio
@@ -16,11 +16,14 @@ from search_broker.resilience.breaker import Verdict
 from search_broker.resilience.budget import Budget
 from search_broker.resilience.hedge import Hedge
 from search_broker.resilience.outcome import CircuitOpen, Terms, contained, retry_delay, verdict_on
-from search_broker.resilience.replicas import Replica, choose
+from search_broker.resilience.replicas import Replica, choose, choose_second
 from search_broker.telemetry.logs import warn
 
 P = TypeVar("P")
 T = TypeVar("T")
+
+# The share of the time left that a doubted replica gets before another is asked as well.
+_HEAD_START = 0.1
 
 
 class Guard(Generic[P]):
@@ -36,14 +39,14 @@ class Guard(Generic[P]):
 
     async def call(self, operation: Callable[[P], Awaitable[T]], terms: Terms) -> T:
         """The caller's cancel scope enforces the deadline; `terms` only tells of it."""
-        first = choose(self.replicas, now(), insist=terms.insist)
+        first = choose(self.replicas, now(), terms.insist)
         if first is None:
             raise CircuitOpen(f"circuit open after repeated failures (last: {self._last_failure})")
         self._budget.earn()
         tried = [first]
         try:
-            if self._hedge:
-                return await self._race(operation, terms, tried, self._hedge)
+            if self._hedge or (first.is_doubted and len(self.replicas) > 1):
+                return await self._race(operation, terms, tried)
             return await self._attempt(operation, terms, first)
         except BackendError as error:
             second = await self._retry_on(first, error, terms) if len(tried) == 1 else None
@@ -78,27 +81,26 @@ class Guard(Generic[P]):
     async def _retry_on(
         self, failed: Replica[P], error: BackendError, terms: Terms
     ) -> Replica[P] | None:
-        if (other := choose(self.replicas, now(), tried=failed)) is None:
+        if (other := choose_second(self.replicas, now(), failed)) is None:
             return None
+        # Leaving a replica that is set aside is free, however it failed and however many calls
+        # it took down. Otherwise its probes would cost answers for as long as it stayed sick.
+        if failed.breaker.is_open and not other.breaker.is_open:
+            return other if verdict_on(error) is Verdict.SICK else None
         delay = retry_delay(error, elsewhere=other is not failed)
         if delay is None or now() + delay + other.latency >= terms.deadline:
             return None
-        # Leaving a replica that is now set aside is free, however many calls it took down.
-        if not failed.breaker.is_open and not self._budget.spend():
+        if not self._budget.spend():
             return None
         if not delay:
             return other
         await anyio.sleep(delay)
-        return choose(self.replicas, now(), tried=failed)
+        return choose_second(self.replicas, now(), failed)
 
     async def _race(
-        self,
-        operation: Callable[[P], Awaitable[T]],
-        terms: Terms,
-        tried: list[Replica[P]],
-        hedge: Hedge,
+        self, operation: Callable[[P], Awaitable[T]], terms: Terms, tried: list[Replica[P]]
     ) -> T:
-        started = now()
+        started, first = now(), tried[0]
         results: list[T] = []
         errors: list[BackendError] = []
 
@@ -110,26 +112,48 @@ class Guard(Generic[P]):
             if results and len(tried) > 1:
                 group.cancel_scope.cancel()
 
-        async def run_second() -> None:
-            # Under load every call is slow, and more calls would make them slower.
-            if results or errors or self._is_busy():
+        async def run_second(may_ask: Callable[[Replica[P]], bool]) -> None:
+            if results or errors or len(tried) > 1:
                 return
-            second = choose(self.replicas, now(), tried=tried[0])
-            if second and hedge.allowed.spend() and self._budget.spend():
+            second = choose_second(self.replicas, now(), first)
+            if second and not second.breaker.is_open and may_ask(second):
                 tried.append(second)
                 await run(second)
 
         async with anyio.create_task_group() as group:
-            # A timer, not a sleeping task: nineteen calls in twenty never need the task.
-            timer = hedge.delay and asyncio.get_running_loop().call_later(
-                hedge.delay, group.start_soon, run_second
-            )
+            # Timers, not sleeping tasks: nineteen calls in twenty never need the task.
+            timers = [
+                asyncio.get_running_loop().call_later(delay, group.start_soon, run_second, may_ask)
+                for delay, may_ask in self._second_chances(first, terms.deadline - started)
+            ]
             try:
-                await run(tried[0])
+                await run(first)
             finally:
-                if timer:
+                for timer in timers:
                     timer.cancel()
         if not results:
-            raise errors[0]
-        hedge.observe(now() - started)
+            try:
+                raise errors[0]
+            finally:
+                errors.clear()  # Their tracebacks hold this frame, which would make a cycle.
+        if self._hedge:
+            self._hedge.observe(now() - started)
         return results[0]
+
+    def _second_chances(
+        self, first: Replica[P], time_left: float
+    ) -> Iterator[tuple[float, Callable[[Replica[P]], bool]]]:
+        """How long to wait before a second attempt, and what to check then."""
+        if (hedge := self._hedge) and hedge.delay:
+            yield hedge.delay, lambda _: self._pay_for(hedge)
+        if first.is_doubted and len(self.replicas) > 1:
+            # This needs no budget: the other would have had the call, were this one set aside.
+            usual = min(other.answered_in for other in self.replicas if other is not first)
+            yield (
+                max(_HEAD_START * time_left, 2 * usual),
+                lambda second: second is not first and not second.is_doubted,
+            )
+
+    def _pay_for(self, hedge: Hedge) -> bool:
+        # Under load every call is slow, and more calls would make them slower.
+        return not self._is_busy() and hedge.allowed.spend() and self._budget.spend()

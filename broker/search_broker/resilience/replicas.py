@@ -22,15 +22,22 @@ class Replica(Generic[T]):
         self.breaker = Breaker()
         self.in_flight = 0
         self.latency = 0.0
+        self.answered_in = 0.0
+        """How long its last answer took. Unlike `latency`, this does not fade."""
+        self.is_doubted = False
+        """Its last call brought no answer, whoever was to blame."""
         self._measured_at = 0.0
 
     def begin(self) -> bool:
-        """Start a call. Returns whether it is the breaker's probe."""
+        """Start a call. Returns whether it is a probe."""
         self.in_flight += 1
         return self.breaker.begin()
 
     def end(self, verdict: Verdict, is_probe: bool, took: float, now: float) -> None:
         self.in_flight -= 1
+        self.is_doubted = verdict is not Verdict.HEALTHY
+        if not self.is_doubted:
+            self.answered_in = took
         self.breaker.end(verdict, is_probe, now)
         # A call that failed or was cut short shows only that an answer takes at least so long.
         if verdict is Verdict.HEALTHY or took > self.latency:
@@ -46,21 +53,24 @@ class Replica(Generic[T]):
         return self.latency * math.exp((self._measured_at - now) / _FADES_IN)
 
 
-def choose(
-    replicas: Sequence[Replica[T]],
-    now: float,
-    *,
-    insist: bool = False,
-    tried: Replica[T] | None = None,
-) -> Replica[T] | None:
-    """A replica that is not set aside, and if possible not the one already tried."""
+def choose(replicas: Sequence[Replica[T]], now: float, insist: bool) -> Replica[T] | None:
+    """A replica that is not set aside. With `insist`, any replica is better than none."""
     allowed = [replica for replica in replicas if replica.breaker.allows(now)]
-    if insist and not allowed:
-        allowed = [replica for replica in replicas if replica.breaker.allows(now, insist=True)]
-    if tried:
-        # A second attempt is the last, so it is not spent on a probe.
-        healthy = [replica for replica in allowed if not replica.breaker.is_open]
-        allowed = [replica for replica in healthy if replica is not tried] or healthy
-    if len(allowed) < 2:
-        return allowed[0] if allowed else None
-    return random.choices(allowed, [replica.appeal(now) for replica in allowed])[0]
+    return _draw(replicas if insist and not allowed else allowed, now)
+
+
+def choose_second(
+    replicas: Sequence[Replica[T]], now: float, first: Replica[T]
+) -> Replica[T] | None:
+    """Another replica if one is healthy. A second attempt is the last, so a probe comes last."""
+    others = [replica for replica in replicas if replica is not first]
+    if healthy := [replica for replica in others if not replica.breaker.is_open]:
+        return _draw(healthy, now)
+    # In a rolling restart, the one set aside earlier is back by the time this one goes.
+    return _draw(others, now) if first.breaker.is_open else first
+
+
+def _draw(replicas: Sequence[Replica[T]], now: float) -> Replica[T] | None:
+    if len(replicas) < 2:
+        return replicas[0] if replicas else None
+    return random.choices(replicas, [replica.appeal(now) for replica in replicas])[0]
