@@ -23,6 +23,7 @@ backends:
     # aws: {region: eu-west-1}    # SigV4, in place of the username and password
     role: required  # fail, rather than answer without it
     timeout: 500ms
+    hedge: true  # ask again when a call is slower than usual
   semantic:
     type: qdrant
     url: ${QDRANT_URL}
@@ -31,3 +32,4 @@ backends:
     embedder: openai
     id_field: doc_id
     params: {hnsw_ef: 128}
+    hedge: true

@@ -5,6 +5,7 @@ x-collection: &collection
   type: qdrant
   url: ${QDRANT_URL:-http://localhost:6333}
   collection: docs
+  hedge: true  # ask again when a call is slower than usual
 
 embedders:
   e5:
