@@ -2,6 +2,7 @@
 
 import math
 
+import anyio
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -103,6 +104,16 @@ async def test_without_feedback_the_first_answer_stands(fake_clock, options, sta
     response = await with_feedback(Vectors(**options)).search("q", vector=[1, 0])
     assert ids(response) == ["kw", "near", "like-kw", "far"]
     assert (response.stages["feedback"].status, response.degraded) == (status, True)
+
+
+async def test_feedback_does_not_wait_out_an_optional_backend(fake_clock):
+    class Stalling(Vectors):
+        async def stored_vectors(self, field, ids, filter):
+            await anyio.sleep_forever()
+
+    optional = {"adapter": Stalling(delay=0.01), "role": "optional"}
+    response = await with_feedback(optional).search("q", vector=[1, 0])
+    assert (response.stages["feedback"].status, response.took_ms) == ("timeout", 80)
 
 
 def test_feedback_with_nothing_to_steer_is_a_mistake():

@@ -23,22 +23,29 @@ _HITS = 3
 
 
 def takes_feedback(backend: Backend) -> bool:
+    # `min_score` is about the query. Near a moved vector, hits would pass that should not.
+    if backend.settings.min_score is not None:
+        return False
     return backend.adapter.needs_vector and isinstance(backend.adapter, HoldsVectors)
 
 
 async def feed_back(
-    answers: Sequence[Answer], fused: Fused, request: Request, stage: Stage
+    answers: Sequence[Answer], fused: Fused, request: Request, grace: float, stage: Stage
 ) -> Report | None:
     """Replace the vector backends' lists with better ones. A list stays if that fails."""
     steered = [a for a in answers if a.report.status == "ok" and takes_feedback(a.backend)]
     if not steered or not fused.order:
         return None
-    # Two more calls are needed, and each takes about as long as the first did.
+    # The second search takes about as long as the first did.
     if request.deadline - now() < max(answer.report.took_ms for answer in steered) / 1000:
         return stage.report("skipped", "too little time was left")
-    again = replace(request, started=now(), variants=())
     async with anyio.create_task_group() as group:
         for answer in steered:
+            again = replace(request, started=now(), variants=())
+            if answer.backend.settings.role == "optional":
+                # It must not hold up the search: two calls at the pace of its first, and `grace`.
+                allowed = 2 * answer.report.took_ms / 1000 + grace
+                again.deadline = min(again.deadline, again.started + allowed)
             work = partial(_ask_again, answer, fused, again, stage)
             group.start_soon(stage.attempt, work, answer.backend.terms(again), answer.backend.name)
     return stage.outcome()
@@ -68,18 +75,24 @@ async def _ask_again(first: Answer, fused: Fused, request: Request, stage: Stage
 
 def _best_documents(backend: Backend, fused: Fused) -> tuple[str | None, list[str]]:
     """The best hits, or their best chunks, as a stored field and its values in this backend."""
-    by_hash, prefix = backend.settings.id_hash, backend.settings.id_prefix
-    ids = []
-    for key in fused.order[:_HITS]:
-        for holder, candidate in fused.holders(key):
-            # A hash is not stored, so only the backend's own finds can be looked up by it.
-            if by_hash and holder.backend is backend:
-                ids.append(str(candidate.id))
-                break
-            if not by_hash and holder.backend.settings.id_prefix == prefix:
-                ids.append(str(holder.backend.lister.id_of(candidate)))
-                break
-    return None if by_hash else backend.documents.id_path, ids
+    ids = (_stored_id(backend, fused, key) for key in fused.order[:_HITS])
+    field = None if backend.settings.id_hash else backend.documents.id_path
+    return field, [str(id) for id in ids if id is not None]
+
+
+def _stored_id(backend: Backend, fused: Fused, key: str) -> object:
+    """What this backend would know a hit by, or None if there is no telling."""
+    own, holders = backend.settings, fused.holders(key)
+    # Its own find comes first, since another backend may have cut the document into other chunks.
+    for holder, candidate in holders:
+        if holder.backend is backend:
+            return candidate.id if own.id_hash else backend.lister.id_of(candidate)
+    for holder, candidate in holders:
+        other = holder.backend.settings
+        # A hash is not stored, and under another prefix an equal id is another document.
+        if not own.id_hash and not other.id_hash and own.id_prefix == other.id_prefix:
+            return holder.backend.lister.id_of(candidate)
+    return None
 
 
 def moved(query: Vector, hits: Sequence[Vector]) -> Vector:

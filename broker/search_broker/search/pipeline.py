@@ -36,7 +36,8 @@ async def run(parts: Parts, request: Request, place: Cursor, arrived: float) -> 
     stages = {}
     if settings.feedback:
         with observer.span("feedback"):
-            if report := await feed_back(answers, fused, request, Stage(parts.scrub)):
+            stage = Stage(parts.scrub)
+            if report := await feed_back(answers, fused, request, settings.grace, stage):
                 stages["feedback"] = report
                 fused = Fused(answers, request)
     if parts.rerank:
