@@ -3,6 +3,7 @@
 import asyncio
 import json
 import signal
+from contextlib import closing
 
 import pytest
 
@@ -64,7 +65,7 @@ async def test_a_reload_finishes_old_requests_and_a_bad_file_changes_nothing(tmp
     async with Stub(held) as stub, sidecar(tmp_path, settings_for(stub.url)) as server:
         under_way = asyncio.create_task(server.search("held"))
         await until(lambda: stub.requests)
-        server.file.write_text(json.dumps(settings_for(stub.url, "b")))
+        server.file.write_text(json.dumps(settings_for(stub.url, "b", server={"port": 1})))
         await until(lambda: server.events("reloaded"))
         server.file.write_text("backends: [")
         server.process.send_signal(signal.SIGHUP)
@@ -72,6 +73,7 @@ async def test_a_reload_finishes_old_requests_and_a_bad_file_changes_nothing(tmp
         release.set()
         assert (await under_way).json()["backends"]["a"]["status"] == "ok"
         assert (await server.search()).json()["backends"]["b"]["status"] == "ok"
+    assert server.events("some changes need a restart")[0]["settings"] == ["server.port"]
 
 
 async def test_sigterm_drains(tmp_path):
@@ -123,3 +125,14 @@ async def test_spans_join_the_callers_trace(tmp_path):
     assert sent[:36] == parent[:36] and sent != parent
     exported = collector.requests[0].body
     assert bytes.fromhex("1" * 32) in exported and b"private" not in exported
+
+
+async def test_headers_that_never_end_are_cut_off(tmp_path):
+    async with Stub(REPLIES["http"]) as stub, sidecar(tmp_path, settings_for(stub.url)) as server:
+        _, writer = await asyncio.open_connection("127.0.0.1", server.port)
+        writer.write(b"GET /healthz HTTP/1.1\r\nx-long: ")
+        with pytest.raises(ConnectionError), closing(writer):
+            for _ in range(32):
+                writer.write(b"x" * 2**20)
+                await writer.drain()
+        assert (await server.search()).is_success

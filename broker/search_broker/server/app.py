@@ -1,7 +1,7 @@
 """The ASGI application: what happens around every request, and around the process's life."""
 
 import asyncio
-import os
+import random
 import re
 import signal
 import traceback
@@ -13,17 +13,16 @@ from types import FrameType
 
 import anyio
 from prometheus_client import Counter
-from starlette.applications import Starlette
 from starlette.datastructures import Headers
-from starlette.exceptions import HTTPException
 from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
+from starlette.routing import Router
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from search_broker.server.problems import Refusal
 from search_broker.server.reloading import Reloader, log
-from search_broker.server.routes import ROUTES
+from search_broker.server.routes import endpoint_for
 from search_broker.telemetry.context import REQUEST_ID, passing_on, trace_headers
 
 _USABLE_REQUEST_ID = re.compile(r"[!-~]{1,128}")
@@ -38,22 +37,15 @@ class Sidecar:
     def __init__(self, file: Path, host: str) -> None:
         self.reloader = Reloader(file, host)
         self._is_draining = False
-        self._routes = Starlette(
-            routes=ROUTES,
-            lifespan=self._lifespan,
-            exception_handlers=dict.fromkeys(
-                (Refusal, HTTPException, ClientDisconnect, Exception), _problem
-            ),
-        )
-        self._routes.router.redirect_slashes = False
+        self._lifecycle = Router(lifespan=self._lifespan)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
-            return await self._routes(scope, receive, send)
+            return await self._lifecycle(scope, receive, send)
         headers = Headers(scope=scope)
         request_id = headers.get(REQUEST_ID, "")
         if not _USABLE_REQUEST_ID.fullmatch(request_id):
-            request_id = os.urandom(16).hex()
+            request_id = random.randbytes(16).hex()
 
         async def stamped(message: Message) -> None:
             if message["type"] == "http.response.start":
@@ -68,7 +60,7 @@ class Sidecar:
         generation = self.reloader.current
         scope["generation"], scope["is_draining"] = generation, self._is_draining
         origins = generation.settings.server.cors_origins
-        app = _with_cors(self._routes, *origins) if origins else self._routes
+        app = _with_cors(*origins) if origins else _answer
         trace = trace_headers(headers.get("traceparent"), headers.get("tracestate"))
         generation.requests += 1
         with passing_on({REQUEST_ID: request_id, **trace}):
@@ -77,15 +69,11 @@ class Sidecar:
                 await app(scope, receive, stamped)
             except Refusal as refusal:
                 await refusal.response()(scope, receive, stamped)
-            except Exception as error:
-                # The client has had its 500. The error's own text could hold anything.
-                where = traceback.format_tb(error.__traceback__)
-                log.error("request failed", error=type(error).__name__, traceback=where)
             finally:
                 generation.requests -= 1
 
     @asynccontextmanager
-    async def _lifespan(self, _: Starlette) -> AsyncIterator[None]:
+    async def _lifespan(self, _: object) -> AsyncIterator[None]:
         self._handle_signals()
         await self.reloader.current.broker.prepare()
         async with anyio.create_task_group() as group:
@@ -108,10 +96,10 @@ class Sidecar:
 
 
 @lru_cache(maxsize=1)
-def _with_cors(app: ASGIApp, *origins: str) -> ASGIApp:
+def _with_cors(*origins: str) -> ASGIApp:
     # Scope headers are left out: a page must not be able to pick its tenant.
     return CORSMiddleware(
-        app,
+        _answer,
         allow_origins=origins,
         allow_methods=["GET", "POST"],
         allow_headers=["authorization", REQUEST_ID, "traceparent", "tracestate"],
@@ -119,12 +107,16 @@ def _with_cors(app: ASGIApp, *origins: str) -> ASGIApp:
     )
 
 
-async def _problem(request: Request, error: Exception) -> Response:
-    match error:
-        case Refusal():
-            return error.response()
-        case HTTPException():
-            return Refusal(error.status_code, error.detail, error.headers).response()
-        case ClientDisconnect():
-            return Response(status_code=_CLIENT_LEFT)
-    return Refusal(500, "the log has more, under this request's id").response()
+async def _answer(scope: Scope, receive: Receive, send: Send) -> None:
+    try:
+        response = await endpoint_for(scope["method"], scope["path"])(Request(scope, receive))
+    except Refusal as refusal:
+        response = refusal.response()
+    except ClientDisconnect:
+        response = Response(status_code=_CLIENT_LEFT)
+    except Exception as error:
+        # The error's own text could hold anything.
+        where = traceback.format_tb(error.__traceback__)
+        log.error("request failed", error=type(error).__name__, traceback=where)
+        response = Refusal(500, "the log has more, under this request's id").response()
+    await response(scope, receive, send)

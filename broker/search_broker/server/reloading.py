@@ -2,11 +2,13 @@
 
 import asyncio
 from contextlib import suppress
+from operator import attrgetter
 from pathlib import Path
 
 import anyio
 import structlog
 from anyio.abc import TaskGroup
+from prometheus_client import Counter
 
 from search_broker.model.errors import ConfigError
 from search_broker.search.broker import Broker
@@ -14,8 +16,13 @@ from search_broker.server.access import Access
 from search_broker.settings.load import load_file
 
 _POLL = 0.5
+_NEED_A_RESTART = ("server.host", "server.port", "server.drain", "traces")
 
 log = structlog.get_logger("search_broker")
+
+_reloads = Counter("search_broker_reloads", "Attempts to reload the configuration.", ["outcome"])
+# Made now, at zero: Prometheus sees no increase in a series that is born at one.
+_accepted, _refused = _reloads.labels("ok"), _reloads.labels("refused")
 
 
 class Generation:
@@ -39,6 +46,7 @@ class Reloader:
         self._host = host
         self._loaded = self._content()
         self.current = Generation(file, host)
+        self._at_start = self.current.settings
         self.asked = asyncio.Event()
         """Set it to reload a file that has not changed, as after renewing a certificate."""
 
@@ -60,11 +68,19 @@ class Reloader:
         except Exception as error:
             why = str(error) if isinstance(error, ConfigError) else type(error).__name__
             log.error("reload refused; the old configuration stays", error=why)
+            _refused.inc()
             return
         await fresh.broker.prepare()
         group.start_soon(self.current.retire)
         self.current = fresh
         log.info("reloaded", backends=list(fresh.settings.backends))
+        _accepted.inc()
+        if changed := [
+            name
+            for name in _NEED_A_RESTART
+            if attrgetter(name)(fresh.settings) != attrgetter(name)(self._at_start)
+        ]:
+            log.warning("some changes need a restart", settings=changed)
 
     def _content(self) -> bytes | None:
         with suppress(OSError):

@@ -1,7 +1,7 @@
 """The endpoints."""
 
-import asyncio
 import os
+from collections.abc import Awaitable, Callable
 from importlib.resources import files
 from typing import Any
 
@@ -9,16 +9,18 @@ import anyio
 import msgspec
 from prometheus_client import CONTENT_TYPE_LATEST, REGISTRY, CollectorRegistry, generate_latest
 from prometheus_client.multiprocess import MultiProcessCollector
-from starlette.requests import ClientDisconnect, Request
+from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
-from starlette.routing import Route
 
 from search_broker.model.errors import BrokerError
 from search_broker.server import openapi
 from search_broker.server.arguments import read_search, timeout_for
+from search_broker.server.connections import WhileConnected
 from search_broker.server.problems import Refusal, refusal_for, withhold_details
 from search_broker.server.reloading import Generation
 from search_broker.server.setup import setup_of
+
+Endpoint = Callable[[Request], Awaitable[Response]]
 
 _PLAYGROUND = {
     "/": ("index.html", "text/html"),
@@ -39,26 +41,15 @@ async def search(request: Request) -> Response:
         "timeout": timeout_for(asked, headers, settings.timeout),
         "fusion": asked.fusion and msgspec.to_builtins(asked.fusion),
     }
-    with anyio.CancelScope() as waiting:
-        watcher = asyncio.create_task(_cancel_on_disconnect(request, waiting))
-        try:
+    try:
+        with WhileConnected(request):
             response = await generation.broker.search(**arguments)
-        except BrokerError as error:
-            raise refusal_for(error) from None
-        finally:
-            watcher.cancel()
-    if waiting.cancelled_caught:
-        raise ClientDisconnect
+    except BrokerError as error:
+        raise refusal_for(error) from None
     withhold_details(response.backends)
     withhold_details(response.stages)
     # The answer depends on who asked, so no shared cache may keep it.
     return _json(response, "no-store" if response.degraded else "private, no-cache")
-
-
-async def _cancel_on_disconnect(request: Request, waiting: anyio.CancelScope) -> None:
-    while (await request.receive())["type"] != "http.disconnect":
-        pass
-    waiting.cancel()
 
 
 async def setup(request: Request) -> Response:
@@ -78,19 +69,20 @@ async def readyz(request: Request) -> Response:
     return PlainTextResponse("ok\n")
 
 
-def metrics(request: Request) -> Response:
+async def metrics(request: Request) -> Response:
     registry = REGISTRY
     if "PROMETHEUS_MULTIPROC_DIR" in os.environ:
         registry = CollectorRegistry()
         MultiProcessCollector(registry)  # type: ignore[no-untyped-call]
-    return Response(generate_latest(registry), media_type=CONTENT_TYPE_LATEST)
+    text = await anyio.to_thread.run_sync(generate_latest, registry)
+    return Response(text, media_type=CONTENT_TYPE_LATEST)
 
 
 async def openapi_json(request: Request) -> Response:
     return _json(openapi.document(request.scope["generation"].settings.server))
 
 
-def playground(request: Request) -> Response:
+async def playground(request: Request) -> Response:
     if not request.scope["generation"].settings.server.playground:
         raise Refusal(404, "the playground is switched off")
     name, media_type = _PLAYGROUND[request.scope["path"]]
@@ -102,12 +94,23 @@ def _json(value: Any, caching: str = "no-cache") -> Response:
     return Response(msgspec.json.encode(value), 200, {"cache-control": caching}, "application/json")
 
 
-ROUTES = [
-    Route("/v1/search", search, methods=["GET", "POST"]),
-    Route("/v1/setup", setup),
-    Route("/healthz", healthz),
-    Route("/readyz", readyz),
-    Route("/metrics", metrics),
-    Route("/openapi.json", openapi_json),
-    *(Route(path, playground) for path in _PLAYGROUND),
-]
+_ENDPOINTS: dict[str, Endpoint] = {
+    "/v1/search": search,
+    "/v1/setup": setup,
+    "/healthz": healthz,
+    "/readyz": readyz,
+    "/metrics": metrics,
+    "/openapi.json": openapi_json,
+    **dict.fromkeys(_PLAYGROUND, playground),
+}
+
+
+def endpoint_for(method: str, path: str) -> Endpoint:
+    """No path has a parameter, so a dict does a router's job, for less CPU."""
+    if not (endpoint := _ENDPOINTS.get(path)):
+        raise Refusal(404, "no such path: /openapi.json lists them")
+    methods = ("GET", "HEAD", "POST") if endpoint is search else ("GET", "HEAD")
+    if method not in methods:
+        allowed = ", ".join(methods)
+        raise Refusal(405, f"the method must be one of {allowed}", {"allow": allowed})
+    return endpoint

@@ -19,11 +19,14 @@ from uvicorn.supervisors import Multiprocess
 from search_broker.model.errors import BrokerError, ConfigError
 from search_broker.search.broker import Broker
 from search_broker.server.access import Access
+from search_broker.server.connections import BoundedHttp
 from search_broker.server.output import export_traces, log_as_json
 from search_broker.settings.load import load_file
 
 # Longer than nginx, Envoy and AWS's balancers keep an idle connection, so that they close first.
 _KEEP_ALIVE = 75
+# Python's default is fewer than the searches in flight hold, so it keeps examining live objects.
+_YOUNG_OBJECTS = 20_000
 
 
 def serve(
@@ -42,6 +45,7 @@ def serve(
         partial(_application, file, host, log_level),
         factory=True,
         workers=workers,
+        http=BoundedHttp,
         ws="none",
         lifespan="on",
         log_config=None,
@@ -87,6 +91,7 @@ def _application(file: Path, host: str, log_level: str) -> ASGIApp:
     if sidecar.reloader.current.settings.traces:
         export_traces()
     gc.freeze()  # A full collection would otherwise stall searches to walk every module.
+    gc.set_threshold(_YOUNG_OBJECTS)
     return sidecar
 
 

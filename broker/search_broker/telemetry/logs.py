@@ -23,12 +23,20 @@ def logger_for(level: int) -> Any | None:
     # Looked up, not imported: an application that never imported structlog has not set it up.
     structlog = sys.modules.get("structlog")
     if structlog is not None and structlog.is_configured():
-        return structlog.get_logger("search_broker")
+        return _from_structlog()
     return _over_standard_logging() if _standard.isEnabledFor(level) and _is_heard() else None
 
 
 def _is_heard() -> bool:
     return bool(logging.root.handlers) or len(_standard.handlers) > 1
+
+
+@cache
+def _from_structlog() -> Any:
+    """Kept, since a logger is assembled on its first use, which costs more than an event."""
+    import structlog
+
+    return structlog.get_logger("search_broker")
 
 
 @cache
