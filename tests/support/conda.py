@@ -6,12 +6,14 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import pytest
+
 
 class Unavailable(Exception):
     """An engine cannot be had on this machine. The message says how to get it."""
 
 
-def install(spec, *, url_variable):
+def install(spec, *, url_variable=None):
     """Return the prefix of an environment that holds `spec`, creating it on first use."""
     prefix = _cache() / spec.replace("=", "-")
     finished = prefix / ".installed"  # an interrupted install leaves a prefix without it
@@ -23,10 +25,23 @@ def install(spec, *, url_variable):
     return prefix
 
 
+def program(name):
+    """For a test: the path of the program in the package of the same name."""
+    try:
+        return install(name) / "bin" / name
+    except Unavailable as reason:
+        skip_outside_ci(reason)
+
+
+def skip_outside_ci(reason):
+    """A green build must mean that everything was really tested."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(str(reason))
+
+
 def _create(prefix, spec, url_variable):
-    otherwise = f"or set {url_variable} to a running server"
+    otherwise = f", or set {url_variable} to a running server" if url_variable else ""
     if not shutil.which("micromamba"):
-        raise Unavailable(f"{spec} is not installed: put micromamba on PATH, {otherwise}")
+        raise Unavailable(f"{spec} is not installed: put micromamba on PATH{otherwise}")
     shutil.rmtree(prefix, ignore_errors=True)
     channel = ["--override-channels", "--channel", "conda-forge"]
     result = subprocess.run(
@@ -37,7 +52,7 @@ def _create(prefix, spec, url_variable):
     )
     if result.returncode:
         raise Unavailable(
-            f"micromamba could not install {spec}; fix it {otherwise}\n{result.stderr}"
+            f"micromamba could not install {spec}; fix it{otherwise}\n{result.stderr}"
         )
 
 

@@ -16,6 +16,7 @@ PATIENCE = 30
 class Sidecar:
     def __init__(self, file, port, process, log):
         self.file, self.process, self._log = file, process, log
+        self.port = port
         self.url = f"http://127.0.0.1:{port}"
         self.http = httpx.AsyncClient(base_url=self.url, timeout=PATIENCE, trust_env=False)
 
@@ -43,10 +44,11 @@ async def until(condition):
 
 
 @asynccontextmanager
-async def sidecar(folder, settings, *options, env=None):
-    [port] = free_ports(1)
+async def sidecar(folder, settings, *options, env=None, port=None):
+    """`settings` is a mapping, or the text of a file."""
+    port = port or free_ports(1)[0]
     file, log = folder / f"{port}.yaml", folder / f"{port}.log"
-    file.write_text(json.dumps(settings))
+    file.write_text(settings if isinstance(settings, str) else json.dumps(settings))
     command = [sys.executable, "-m", "search_broker", "serve", "-c", file, f"--port={port}"]
     with log.open("wb") as stderr:
         process = await asyncio.create_subprocess_exec(
