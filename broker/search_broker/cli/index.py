@@ -112,7 +112,7 @@ def progress_bar() -> Iterator["Progress | None"]:
 
 
 def _describe(summary: "Summary") -> str:
-    from search_broker.indexing.problems import counted
+    from search_broker.files.problems import counted
 
     amounts = {"record": summary.records, "chunk": summary.chunks}
     what = " and ".join(counted(number, noun) for noun, number in amounts.items() if number)

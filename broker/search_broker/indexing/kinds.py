@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from search_broker.files.problems import Findings, Unreadable, quoted, some_of
 from search_broker.indexing.job import IndexOptions
-from search_broker.indexing.problems import Findings, Unreadable, quoted, some_of
 from search_broker.indexing.reading.cells import WHOLE_NUMBERS, CellTypes, Reading, readings_for
 from search_broker.indexing.reading.documents import Document
 from search_broker.model.filters import instant

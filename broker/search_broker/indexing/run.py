@@ -5,8 +5,8 @@ from contextlib import AsyncExitStack
 from os import PathLike
 from pathlib import Path
 
+from search_broker.files.problems import BadInput, Findings, some_of
 from search_broker.indexing.job import IndexOptions, Progress, Summary
-from search_broker.indexing.problems import BadInput, Findings, some_of
 from search_broker.indexing.reading.documents import read_documents
 from search_broker.indexing.reading.sources import Finder, Source
 from search_broker.indexing.ready_vectors import ReadyVectors

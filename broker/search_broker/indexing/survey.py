@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 
 from anyio.lowlevel import checkpoint
 
+from search_broker.files.problems import BadInput, Findings, Unreadable, counted, quoted
 from search_broker.indexing.job import IndexOptions, Progress
 from search_broker.indexing.kinds import Fields
-from search_broker.indexing.problems import BadInput, Findings, Unreadable, counted, quoted
 from search_broker.indexing.reading.documents import Document, read_documents
 from search_broker.indexing.reading.sources import Source
 from search_broker.model.errors import BrokerError

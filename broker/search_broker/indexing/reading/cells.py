@@ -9,8 +9,8 @@ from datetime import datetime
 from functools import partial
 from typing import Any
 
+from search_broker.files.problems import Findings, quoted
 from search_broker.indexing.job import IndexOptions
-from search_broker.indexing.problems import Findings, quoted
 from search_broker.model.filters import instant
 from search_broker.model.writing import FieldKind
 

@@ -1,12 +1,11 @@
 """Which columns of a file hold the id, the title and the text."""
 
-import re
 from collections.abc import Collection
-from functools import lru_cache
 from typing import Any
 
+from search_broker.files.problems import Unreadable, quoted, some_of
+from search_broker.files.spelling import as_id, plain
 from search_broker.indexing.job import IndexOptions
-from search_broker.indexing.problems import Unreadable, quoted, some_of
 from search_broker.indexing.reading.names import with_storable_names
 from search_broker.model.writing import RESERVED
 
@@ -22,12 +21,6 @@ _USUAL = {
 }
 
 
-@lru_cache(maxsize=4096)
-def _plain(name: str) -> str:
-    """`Doc ID`, `doc_id` and `docId` are one name."""
-    return re.sub(r"[\s_-]", "", name).casefold()
-
-
 class Columns:
     """Takes the rows of one file apart."""
 
@@ -41,8 +34,8 @@ class Columns:
         self._names: tuple[str, ...] = ()
         self._roles: dict[str, str] = {}
 
-    def could_be_id(self, name: str) -> bool:
-        return bool(self._candidates("id", [name.strip()]))
+    def is_header(self, cells: list[str]) -> bool:
+        return bool(self._candidates("id", [cell.strip() for cell in cells]))
 
     def lacks(self, role: str) -> str:
         if asked := self._asked[role]:
@@ -61,7 +54,7 @@ class Columns:
             if not candidates:
                 continue
             earlier = self._found.setdefault(role, candidates[0])
-            if len(candidates) > 1 or _plain(earlier) != _plain(candidates[0]):
+            if len(candidates) > 1 or plain(earlier) != plain(candidates[0]):
                 rivals = some_of(dict.fromkeys([earlier, *candidates]))
                 raise Unreadable(
                     f"any of {rivals} could be the {role}: choose with --{role}-column"
@@ -76,7 +69,7 @@ class Columns:
         taken = self._roles.values()
         metadata = {k: v for k, v in row.items() if k not in taken and v not in (None, "", {})}
         metadata = with_storable_names(metadata)
-        return _as_id(id), _as_text(title, "title"), _as_text(text, "text"), metadata
+        return as_id(id), _as_text(title, "title"), _as_text(text, "text"), metadata
 
     def missing(self) -> list[str]:
         """The roles that no row so far has filled."""
@@ -90,20 +83,12 @@ class Columns:
 
     def _candidates(self, role: str, names: Collection[str]) -> list[str]:
         if (asked := self._asked[role]) is not None:
-            return [asked] if asked in names else [n for n in names if _plain(n) == _plain(asked)]
-        spoken_for = {_plain(n) for r, n in self._asked.items() if n and "id" not in (r, role)}
+            return [asked] if asked in names else [n for n in names if plain(n) == plain(asked)]
+        spoken_for = {plain(n) for r, n in self._asked.items() if n and "id" not in (r, role)}
         for group in _USUAL[role]:
-            if found := [n for n in names if _plain(n) in group and _plain(n) not in spoken_for]:
+            if found := [n for n in names if plain(n) in group and plain(n) not in spoken_for]:
                 return found
         return []
-
-
-def _as_id(value: Any) -> str:
-    if value is None or not str(value).strip():
-        raise Unreadable("its id is empty")
-    if type(value) not in (str, int):
-        raise Unreadable(f"its id should be text or a whole number, not {quoted(str(value))}")
-    return str(value)
 
 
 def _as_text(value: Any, role: str) -> str:

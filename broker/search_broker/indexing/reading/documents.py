@@ -5,13 +5,13 @@ from typing import Any
 
 from msgspec import Struct
 
+from search_broker.files.json_rows import NoRecords, Rows, json_lines, json_list
+from search_broker.files.problems import Findings, Unreadable, place
+from search_broker.files.table_rows import table_rows
 from search_broker.indexing.job import IndexOptions
-from search_broker.indexing.problems import Findings, Unreadable, place
 from search_broker.indexing.reading.columns import Columns
-from search_broker.indexing.reading.json_rows import NoRecords, Rows, json_lines, json_list
 from search_broker.indexing.reading.prose import title_and_chunks
 from search_broker.indexing.reading.sources import Source
-from search_broker.indexing.reading.table_rows import table_rows
 
 
 class Document(Struct, frozen=True):
@@ -39,20 +39,16 @@ def read_documents(
 ) -> Iterator[Document]:
     """What cannot be read goes to `findings`, and reading goes on."""
     for source in sources:
-        try:
-            if source.is_prose:
-                yield from _chunks(source, options)
-            else:
-                yield from _records(source, options, findings)
-        except Unreadable as error:
-            if isinstance(error, NoRecords) and not source.was_named:
+        with findings.reading(source.path):
+            try:
+                if source.is_prose:
+                    yield from _chunks(source, options)
+                else:
+                    yield from _records(source, options, findings)
+            except NoRecords:
+                if source.was_named:
+                    raise
                 findings.notes.append(f"passed over {source.path}, which is no list of records")
-            else:
-                findings.problem(place(source.path, error.line), error)
-        except UnicodeDecodeError:
-            findings.problem(str(source.path), "is not UTF-8 text: save it as UTF-8")
-        except OSError as error:
-            findings.problem(str(source.path), error.strerror)
 
 
 def _chunks(source: Source, options: IndexOptions) -> Iterator[Document]:
@@ -87,7 +83,7 @@ def _records(source: Source, options: IndexOptions, findings: Findings) -> Itera
 
 def _rows(source: Source, columns: Columns, findings: Findings) -> Rows:
     if source.format == "table":
-        return table_rows(source.path, columns, findings.notes)
+        return table_rows(source.path, columns.is_header, columns.lacks("id"), findings.notes)
     return json_lines(source.path) if source.format == "jsonl" else json_list(source.path)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
-from search_broker.indexing.problems import Unreadable
+from search_broker.files.problems import Unreadable
 
 _DEEPEST = 16
 # The chosen columns take the first two, and OpenSearch keeps the rest for itself.

@@ -7,9 +7,9 @@ import yaml
 from markdown_it import MarkdownIt
 from semantic_text_splitter import MarkdownSplitter, TextSplitter
 
-from search_broker.indexing.problems import Unreadable
+from search_broker.files.problems import Unreadable
+from search_broker.files.text import read_whole
 from search_broker.indexing.reading.sources import Source
-from search_broker.indexing.reading.text import read_whole
 
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)\n(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.DOTALL)
 _HEAD = 16 << 10

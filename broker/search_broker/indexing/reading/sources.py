@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from search_broker.files.problems import Findings, counted, some_of
 from search_broker.indexing.job import IndexOptions
-from search_broker.indexing.problems import Findings, counted, some_of
 
 Format = Literal["jsonl", "json", "table", "markdown", "text"]
 

@@ -1,6 +1,8 @@
 """What is wrong with the input, told all at once."""
 
-from collections.abc import Collection
+import zlib
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from itertools import islice
 
 from search_broker.model.errors import BrokerError
@@ -9,7 +11,7 @@ MOST_SHOWN = 20
 
 
 class BadInput(BrokerError):
-    """The files cannot be indexed as they are. The message says where and why."""
+    """The files cannot be used as they are. The message says where and why."""
 
 
 class Unreadable(Exception):
@@ -32,6 +34,20 @@ class Findings:
         self.problem_count += 1
         if self.problem_count <= MOST_SHOWN:
             self._problems.append(f"{place}: {reason}".replace("\n", " "))
+
+    @contextmanager
+    def reading(self, file: object, line: int | None = None) -> Iterator[None]:
+        """Whatever stops the reading of this file, or of this line, becomes a problem."""
+        try:
+            yield
+        except Unreadable as error:
+            self.problem(place(file, error.line or line), error)
+        except UnicodeDecodeError:
+            self.problem(str(file), "is not UTF-8 text: save it as UTF-8")
+        except (EOFError, zlib.error) as error:
+            self.problem(str(file), f"is not a whole gzip file: {error}")
+        except OSError as error:
+            self.problem(str(file), error.strerror or error)
 
     def raise_problems(self) -> None:
         if not self.problem_count:

@@ -7,8 +7,8 @@ from typing import Any
 
 import msgspec
 
-from search_broker.indexing.problems import Unreadable, some_of
-from search_broker.indexing.reading.text import open_text, read_whole
+from search_broker.files.problems import Unreadable, some_of
+from search_broker.files.text import open_text, read_whole
 
 Rows = Iterator[tuple[int, dict[str, Any] | Unreadable]]
 """A bad row is yielded, not raised, so that the rows after it get checked too."""

@@ -3,14 +3,13 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import chain, islice, zip_longest
 from pathlib import Path
 
-from search_broker.indexing.problems import Unreadable, counted, quoted, some_of
-from search_broker.indexing.reading.columns import Columns
-from search_broker.indexing.reading.json_rows import Rows
-from search_broker.indexing.reading.text import open_text
+from search_broker.files.json_rows import Rows
+from search_broker.files.problems import Unreadable, counted, quoted, some_of
+from search_broker.files.text import open_text
 
 _DELIMITERS = ",;\t|"
 _LOWEST_HEADER = 30
@@ -18,13 +17,21 @@ _LONGEST_CELL = 64 << 20
 _NOT_A_TITLE = re.compile(r'"?sep=.*|[\s,;|"]*', re.IGNORECASE | re.DOTALL)
 
 
-def table_rows(path: Path, columns: Columns, notes: list[str]) -> Rows:
+IsHeader = Callable[[list[str]], bool]
+
+
+class NoHeader(Unreadable):
+    """No line near the top names the columns that are wanted."""
+
+
+def table_rows(path: Path, is_header: IsHeader, lack: str, notes: list[str]) -> Rows:
+    """`lack` says what is missing from a file in which no line passes for the header."""
     csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
     with open_text(path) as file:
         top = list(islice(file, _LOWEST_HEADER))
         if not any(map(str.strip, top)):
             return
-        above, delimiter = _find_header(top, columns)
+        above, delimiter = _find_header(top, is_header, lack)
         if titles := [line.strip() for line in top[:above] if not _NOT_A_TITLE.fullmatch(line)]:
             notes.append(f"{path}: passed over what is above the header: {some_of(titles, 2)}")
         reader = csv.reader(
@@ -47,16 +54,16 @@ def table_rows(path: Path, columns: Columns, notes: list[str]) -> Rows:
             raise Unreadable(f"has broken quoting ({error}): {advice}", line) from None
 
 
-def _find_header(lines: Sequence[str], columns: Columns) -> tuple[int, str]:
-    """The first line that names an id column, and the delimiter with which it does."""
+def _find_header(lines: Sequence[str], is_header: IsHeader, lack: str) -> tuple[int, str]:
+    """The first line that is a header, and the delimiter with which it is."""
     for index, line in enumerate(lines):
         splits = {
             d: next(csv.reader([line], delimiter=d, skipinitialspace=True)) for d in _DELIMITERS
         }
-        if headers := [d for d, cells in splits.items() if any(map(columns.could_be_id, cells))]:
+        if headers := [d for d, cells in splits.items() if is_header(cells)]:
             return index, max(headers, key=lambda delimiter: len(splits[delimiter]))
     first = next((line for line in lines if not _NOT_A_TITLE.fullmatch(line)), "")
-    raise Unreadable(f"{columns.lacks('id')}; the file starts {quoted(first.strip())}")
+    raise NoHeader(f"{lack}; the file starts {quoted(first.strip())}")
 
 
 def _trimmed(row: Iterable[str]) -> list[str]:

@@ -1,14 +1,17 @@
 """Opening a file as text."""
 
+import gzip
 from pathlib import Path
 from typing import TextIO
 
-from search_broker.indexing.problems import Unreadable
+from search_broker.files.problems import Unreadable
 
 LARGEST_WHOLE_FILE = 256 << 20
 
 
 def open_text(path: Path) -> TextIO:
+    if path.suffix.lower() == ".gz":
+        return gzip.open(path, "rt", encoding="utf-8-sig")
     return path.open(encoding="utf-8-sig")
 
 
