@@ -9,10 +9,13 @@ import typer
 
 from search_broker.cli.check import check
 from search_broker.cli.demo import demo
+from search_broker.cli.eval import evaluate
 from search_broker.cli.exits import plain_exits
+from search_broker.cli.fuse import fuse
 from search_broker.cli.index import index
 from search_broker.cli.search import search
 from search_broker.cli.serve import serve
+from search_broker.cli.tune import tune
 
 app = typer.Typer(
     add_completion=False,
@@ -26,6 +29,9 @@ app.command()(search)
 app.command()(serve)
 app.command()(index)
 app.command()(check)
+app.command("eval")(evaluate)
+app.command()(tune)
+app.command()(fuse)
 
 
 def _print_version(asked: bool) -> None:

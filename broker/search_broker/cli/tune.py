@@ -1,0 +1,85 @@
+"""`search-broker tune`: look for better fusion settings, and say whether they can be trusted."""
+
+from typing import TYPE_CHECKING
+
+from search_broker.cli import eval as shared
+from search_broker.cli.options import AsJson, ConfigFile
+from search_broker.cli.terminal import print_json
+
+if TYPE_CHECKING:
+    from search_broker.evaluation.tuning import Advice
+
+
+def tune(
+    dataset: shared.DatasetPath,
+    config: ConfigFile,
+    qrels: shared.Qrels = None,
+    split: shared.Split = None,
+    vectors: shared.Vectors = None,
+    filter: shared.Filter = None,
+    scope: shared.Scope = None,
+    allow_degraded: shared.AllowDegraded = False,
+    as_json: AsJson = False,
+) -> None:
+    """Search for a better fusion method, k and weights.
+
+    The backends are asked once, with feedback and rerank off. Settings are printed only if their
+    gain holds on queries that they were not chosen on.
+    """
+    import msgspec
+
+    from search_broker.evaluation import tuning
+    from search_broker.evaluation.dataset import read_dataset
+    from search_broker.files.problems import BadInput
+    from search_broker.model.errors import ConfigError
+    from search_broker.settings.load import load_file
+
+    settings, judged = load_file(config), read_dataset(dataset, qrels, split)
+    if len(settings.backends) < 2:
+        raise ConfigError(f"{config} has one backend, so there is no fusion to tune")
+    if len(judged.queries) < tuning.FEWEST_QUERIES:
+        raise BadInput(
+            f"tuning needs at least {tuning.FEWEST_QUERIES} judged queries, "
+            f"not {len(judged.queries)}: keep the current settings"
+        )
+    if stages := [stage for stage in ("feedback", "rerank") if getattr(settings, stage)]:
+        judged.notes.append(
+            f"tuned with {' and '.join(stages)} off: confirm any change with `search-broker eval`"
+        )
+    fusion_only = settings.model_copy(update={"feedback": False, "rerank": None})
+    retrieved = shared.search_all(fusion_only, judged, vectors, filter, scope, allow_degraded)
+
+    names = list(settings.backends)
+    weights = tuple(backend.weight for backend in settings.backends.values())
+    advice = tuning.tune(
+        [
+            ([o.backends[name].ranking for name in names], o.query.grades)
+            for o in retrieved.outcomes
+        ],
+        names,
+        tuning.Fusion(settings.fusion.method, settings.fusion.k, weights),
+    )
+    if as_json:
+        caveats = {"degraded": bool(retrieved.degraded), "notes": retrieved.notes}
+        print_json(msgspec.json.encode(msgspec.structs.asdict(advice) | caveats))
+        return
+    scores = {f"{name} alone": score for name, score in advice.backends.items()}
+    scores |= {"current settings": advice.current, "tuned, cross-validated": advice.tuned}
+    shared.print_table("ranking", {name: {"ndcg@10": score} for name, score in scores.items()})
+    tried = f"Tried {advice.candidates} settings on {advice.queries:,} judged queries."
+    gain = f"Cross-validated gain over the current settings: {advice.gain}."
+    shared.print_lines([*shared.degradation(retrieved), tried, gain, *_verdict(advice)])
+
+
+def _verdict(advice: "Advice") -> list[str]:
+    import yaml
+
+    if advice.verdict == "keep":
+        return ["Keep the current settings: no gain stands clear of chance."]
+    if advice.verdict == "alone":
+        return [
+            f"{advice.best_backend} alone is better than the current settings, and no fusion "
+            "clearly beats it. Remove or repair the other backends."
+        ]
+    text = yaml.safe_dump(advice.settings, sort_keys=False, allow_unicode=True)
+    return ["The gain is real. Merge this into the configuration:", "", *text.splitlines()]

@@ -1,0 +1,190 @@
+"""One search for each judged query, which yields the fused list and every backend's own."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import anyio
+
+from search_broker.evaluation.dataset import Dataset, Query
+from search_broker.evaluation.id_check import IdCheck
+from search_broker.evaluation.measures import TOP
+from search_broker.evaluation.rankings import Ranking
+from search_broker.files.problems import BadInput, counted, quoted, some_of
+from search_broker.files.vectors import VectorFile
+from search_broker.model.errors import BrokerError, SearchFailed
+from search_broker.ranking.identity import keys_of
+from search_broker.search.backend import Answer
+from search_broker.search.broker import Broker
+from search_broker.search.listing import Ranked
+from search_broker.search.overlap import OverlapWatch
+from search_broker.settings.schema import BrokerSettings
+
+# The last pause outlasts a breaker's first opening.
+_PAUSES = (0.2, 1.5)
+# After so many degraded answers in a row, retrying would only make a long run longer.
+_OUTAGE = 3
+
+
+class Degraded(BrokerError):
+    """An answer stayed degraded, so a score would measure the outage."""
+
+
+@dataclass(frozen=True)
+class Options:
+    vectors: Path | None = None
+    filter: Mapping[str, Any] | None = None
+    scope: Mapping[str, Any] | None = None
+    allow_degraded: bool = False
+
+
+@dataclass(frozen=True)
+class Result:
+    ranking: Ranking = field(default_factory=dict)
+    took_ms: float | None = None
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Ids are spelt as the judgments spell them."""
+
+    query: Query
+    fused: Result
+    backends: dict[str, Result]
+    faults: list[str]
+
+
+@dataclass(frozen=True)
+class Retrieved:
+    outcomes: list[Outcome]
+    depth: int
+    notes: list[str]
+
+    @property
+    def degraded(self) -> dict[str, list[str]]:
+        return {outcome.query.id: outcome.faults for outcome in self.outcomes if outcome.faults}
+
+
+class _FirstLists(OverlapWatch):
+    """The watch is shown each backend's whole list, before feedback can replace it."""
+
+    lists: dict[str, Ranked]
+
+    def observe(self, answers: Sequence[Answer]) -> None:
+        self.lists = {answer.backend.name: answer.lists[0] for answer in answers if answer.lists}
+
+
+async def retrieve(
+    settings: BrokerSettings,
+    dataset: Dataset,
+    options: Options,
+    progress: Callable[[str, int, int], None] | None = None,
+) -> Retrieved:
+    """Queries go one at a time, so that their latencies are not each other's doing."""
+    async with Broker(settings) as broker:
+        searcher = _Searcher(broker, dataset, options)
+        outcomes = []
+        for done, query in enumerate(dataset.queries, 1):
+            outcomes.append(await searcher.insist(query))
+            if progress:
+                progress("Searching", done, len(dataset.queries))
+    return Retrieved(outcomes, searcher.depth, dataset.notes + searcher.findings())
+
+
+class _Searcher:
+    def __init__(self, broker: Broker, dataset: Dataset, options: Options) -> None:
+        self.depth = max(broker.settings.depth, TOP)
+        self._broker, self._options = broker, options
+        self._vectors = _query_vectors(broker, dataset, options.vectors)
+        self._spelling = dict(dataset.spelling)
+        self._checks = {name: IdCheck(b, dataset) for name, b in broker.parts.backends.items()}
+        self._first = broker.parts.overlap = _FirstLists({})
+        self._retried = self._degraded_in_a_row = 0
+
+    async def insist(self, query: Query) -> Outcome:
+        outcome = await self._search(query)
+        if outcome.faults and self._degraded_in_a_row < _OUTAGE:
+            self._retried += 1
+            for pause in _PAUSES:
+                await anyio.sleep(pause)
+                if not (outcome := await self._search(query)).faults:
+                    break
+        if outcome.faults and not self._options.allow_degraded:
+            lines = [
+                f"query {quoted(query.id)} was degraded {len(_PAUSES) + 1} times running, "
+                "so nothing was scored",
+                *outcome.faults,
+                "Fix that, or pass --allow-degraded to score whatever arrives",
+            ]
+            raise Degraded("\n  ".join(lines))
+        self._degraded_in_a_row = self._degraded_in_a_row + 1 if outcome.faults else 0
+        for name, ranked in self._first.lists.items():
+            self._checks[name].observe(query, ranked)
+        return outcome
+
+    def findings(self) -> list[str]:
+        """What the reader of the scores should know. Raises if they could only be zero."""
+        checks = self._checks.values()
+        notes = [complaint for check in checks if (complaint := check.complaint())]
+        if notes and not any(check.has_matched for check in checks):
+            raise BadInput("\n  ".join(["no hit is a document that the judgments name", *notes]))
+        if silent := [name for name, check in self._checks.items() if not check.examples]:
+            notes.append(f"no query had any hit from {some_of(silent)}")
+        if self._retried:
+            notes.append(
+                f"retried {counted(self._retried, 'degraded answer')}; "
+                "scores and latencies are those of the last attempt"
+            )
+        return notes
+
+    async def _search(self, query: Query) -> Outcome:
+        self._first.lists = {}
+        try:
+            response = await self._broker.search(
+                query.text,
+                limit=self.depth,
+                filter=self._options.filter,
+                scope=self._options.scope,
+                vector=self._vectors.rows(query.row, 1)[0].tolist() if self._vectors else None,
+            )
+        except SearchFailed as failure:
+            fused, reports, stages = Result(), failure.backends, {}
+        else:
+            ranking = self._ranking((hit.id, hit.score) for hit in response.hits)
+            fused = Result(ranking, response.took_ms)
+            reports, stages = response.backends, response.stages
+        backends = dict.fromkeys(reports, Result())
+        for name, ranked in self._first.lists.items():
+            scores = (candidate.score for candidate in ranked.candidates)
+            ranking = self._ranking(zip(ranked.ids, scores, strict=True))
+            backends[name] = Result(ranking, reports[name].took_ms)
+        every_report = (*reports.items(), *stages.items())
+        faults = [f"{name}: {report}" for name, report in every_report if report.status != "ok"]
+        return Outcome(query, fused, backends, faults)
+
+    def _ranking(self, hits: Iterable[tuple[object, float | None]]) -> Ranking:
+        ranking: dict[str, float | None] = {}
+        for id, score in hits:
+            ranking.setdefault(self._spelling.setdefault(keys_of([id])[0], str(id)), score)
+        return ranking
+
+
+def _query_vectors(broker: Broker, dataset: Dataset, named: Path | None) -> VectorFile | None:
+    """A folder's own vectors may be another model's, so they never displace an embedder."""
+    in_need = [
+        name
+        for name, backend in broker.parts.backends.items()
+        if backend.adapter.needs_vector and not backend.settings.embedder
+    ]
+    path = named or (dataset.saved_vectors if in_need else None)
+    if path is None:
+        if in_need:
+            raise BadInput(
+                f"{some_of(in_need)} cannot search without vectors: set `embedder`, "
+                "or pass --vectors with a row for each query"
+            )
+        return None
+    vectors = VectorFile(path)
+    vectors.check(dataset.rows)
+    return vectors
