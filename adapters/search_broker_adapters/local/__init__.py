@@ -18,5 +18,7 @@ a generation with too many of those is rebuilt from its live documents before it
 
 from importlib.util import find_spec
 
+from search_broker.model.extras import needs_extra
+
 if not all(map(find_spec, ("filelock", "numpy", "tantivy"))):
-    raise ImportError("it needs the `local` extra: pip install 'search-broker[local]'")
+    raise ImportError(needs_extra("it", "local"))

@@ -6,6 +6,7 @@ from typing import Any
 import anyio
 from opensearchpy import AWSV4SignerAsyncAuth
 
+from search_broker.model.extras import needs_extra
 from search_broker.plugin import BackendError, ConfigError
 from search_broker_adapters.opensearch.settings import AwsSettings
 
@@ -13,7 +14,7 @@ from search_broker_adapters.opensearch.settings import AwsSettings
 class Signer:
     def __init__(self, settings: AwsSettings) -> None:
         if find_spec("botocore") is None:
-            raise ConfigError("`aws` needs botocore: pip install 'search-broker[aws]'")
+            raise ConfigError(needs_extra("signing for AWS", "aws"))
         self._settings = settings
         self._credentials: Any = None
         self._frozen: Any = None

@@ -9,6 +9,7 @@ import msgspec
 import structlog
 
 from search_broker.model.errors import ConfigError
+from search_broker.model.extras import needs_extra
 from search_broker.telemetry.context import REQUEST_ID, passed_on
 
 
@@ -52,7 +53,7 @@ def export_traces() -> None:
         from opentelemetry.sdk.trace import TracerProvider
         from opentelemetry.sdk.trace.export import BatchSpanProcessor
     except ImportError:
-        raise ConfigError("`traces` needs: pip install 'search-broker[otel]'") from None
+        raise ConfigError(needs_extra("`traces`", "otel")) from None
     named = Resource.create({"service.name": "search-broker"})
     provider = TracerProvider(resource=named.merge(OTELResourceDetector().detect()))
     provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))

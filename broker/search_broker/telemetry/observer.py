@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 
 from search_broker.model.errors import ConfigError
+from search_broker.model.extras import needs_extra
 from search_broker.model.results import Report
 from search_broker.telemetry.logs import log_search
 
@@ -22,7 +23,7 @@ class Observer:
             try:
                 from search_broker.telemetry.traces import note_outcome, span
             except ImportError:
-                raise ConfigError("`traces` needs: pip install 'search-broker[otel]'") from None
+                raise ConfigError(needs_extra("`traces`", "otel")) from None
             self.span, self.note_outcome = span, note_outcome
 
     def searched(

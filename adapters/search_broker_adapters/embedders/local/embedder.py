@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
+from search_broker.model.extras import needs_extra
 from search_broker.plugin import BackendError, ConfigError, Embedder, Vector
 from search_broker_adapters.embedders.local.batching import Batcher
 from search_broker_adapters.embedders.local.folder import ModelFolder
@@ -25,9 +26,7 @@ class LocalEmbedder(Embedder):
 
     def __init__(self, settings: LocalEmbedderSettings) -> None:
         if find_spec("fastembed") is None:
-            raise ConfigError(
-                "the `local` embedder needs fastembed: pip install 'search-broker[local]'"
-            )
+            raise ConfigError(needs_extra("the `local` embedder", "local"))
         self._settings = settings
         self._folder = None
         if settings.path and not settings.model:
