@@ -15,9 +15,12 @@ from search_broker.model.contracts import (
     Vector,
     require_same_model,
 )
+from search_broker.model.diagnosing import Diagnosable, Diagnostician, Finding, Inventory, Stored
 from search_broker.model.errors import BackendError, ConfigError, Fault, Unenforceable
+from search_broker.model.filter_syntax import parse_filter, to_syntax
+from search_broker.model.filters import And, Exists, Filter, Not, OneOf, Or, Range, Value, matches
 from search_broker.model.naming import Naming
-from search_broker.model.writing import RESERVED, Plan, Record, Writer
+from search_broker.model.writing import RESERVED, FieldKind, Plan, Record, Writable, Writer
 from search_broker.settings.section import Section
 from search_broker.settings.services import (
     BackendSettings,
@@ -32,6 +35,7 @@ __all__ = [
     "MATCH_START",
     "RESERVED",
     "Adapter",
+    "And",
     "BackendError",
     "BackendQuery",
     "BackendSettings",
@@ -40,21 +44,38 @@ __all__ = [
     "ConfigError",
     "ConfigPath",
     "Deferral",
+    "Diagnosable",
+    "Diagnostician",
     "Duration",
     "Embedder",
     "EmbedderSettings",
+    "Exists",
     "Fault",
     "Fetches",
+    "FieldKind",
+    "Filter",
+    "Finding",
     "HoldsVectors",
+    "Inventory",
     "Naming",
+    "Not",
+    "OneOf",
+    "Or",
     "Plan",
+    "Range",
     "Record",
     "RemoteSettings",
     "RerankSettings",
     "Reranker",
     "Section",
+    "Stored",
     "Unenforceable",
+    "Value",
     "Vector",
+    "Writable",
     "Writer",
+    "matches",
+    "parse_filter",
     "require_same_model",
+    "to_syntax",
 ]
