@@ -1,14 +1,16 @@
 """Building the parts of a broker from its settings."""
 
 from collections.abc import Callable
+from contextlib import AsyncExitStack
 from typing import Any
 
-from search_broker.model.contracts import Plugin
+from search_broker.model.contracts import Adapter, Plugin
 from search_broker.model.errors import ConfigError
 from search_broker.resilience.guard import Guard
 from search_broker.search.backend import Backend
 from search_broker.search.embedding import QueryEmbedder
 from search_broker.search.feedback import takes_feedback
+from search_broker.search.functions import FunctionAdapter
 from search_broker.search.overlap import OverlapWatch
 from search_broker.search.rerank import Rerank
 from search_broker.settings.registry import plugin_class
@@ -37,7 +39,7 @@ class Parts:
             for name, section in settings.backends.items()
         }
         if settings.feedback and not any(map(takes_feedback, self.backends.values())):
-            raise ConfigError("feedback needs a qdrant or local-vector backend")
+            raise ConfigError("feedback needs a qdrant or local-vector backend without min_score")
         self.rerank = settings.rerank and Rerank(
             settings.rerank,
             self._guard("rerankers", "rerank", settings.rerank),
@@ -52,6 +54,11 @@ class Parts:
     def plugins(self) -> list[Plugin]:
         return [replica.plugin for guard in self.guards for replica in guard.replicas]
 
+    async def aclose(self) -> None:
+        async with AsyncExitStack() as closing:
+            for plugin in self.plugins:
+                closing.push_async_callback(plugin.aclose)
+
     def _embedder(self, name: str) -> QueryEmbedder:
         section = self.settings.embedders[name]
         users = [user for user in self.settings.backends.values() if user.embedder == name]
@@ -65,7 +72,8 @@ class Parts:
     def _guard(self, kind: str, name: str, section: ServiceSettings) -> Guard[Any]:
         plugins: list[Any]
         if isinstance(section, AdapterInstance):
-            plugins = [section.adapter]
+            given = section.adapter
+            plugins = [given if isinstance(given, Adapter) else FunctionAdapter(name, given)]
         else:
             copies = section.for_each_url() if isinstance(section, RemoteSettings) else [section]
             plugins = [plugin_class(kind, section.type)(copy) for copy in copies]
