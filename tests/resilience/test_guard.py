@@ -3,6 +3,7 @@
 import asyncio
 import random
 from contextlib import suppress
+from contextvars import Context
 
 import anyio
 import pytest
@@ -92,7 +93,9 @@ async def test_a_hedge_goes_to_another_replica():
     for _ in range(200):
         await timed(guard)
     replicas[0].delay = float("inf")
-    assert max([await timed(guard) for _ in range(10)]) < 0.03
+    for _ in range(10):
+        # An empty context, as under `asyncio.run`: the test runner's names the async library.
+        assert await asyncio.create_task(timed(guard), context=Context()) < 0.03
 
 
 async def answered(guard, timeout=2):

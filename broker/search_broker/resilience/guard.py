@@ -112,25 +112,27 @@ class Guard(Generic[P]):
             if results and len(tried) > 1:
                 group.cancel_scope.cancel()
 
-        async def run_second(may_ask: Callable[[Replica[P]], bool]) -> None:
-            if results or errors or len(tried) > 1:
-                return
+        async def start_second(may_ask: Callable[[Replica[P]], bool]) -> None:
             second = choose_second(self.replicas, now(), first)
-            if second and not second.breaker.is_open and may_ask(second):
+            if len(tried) == 1 and second and not second.breaker.is_open and may_ask(second):
                 tried.append(second)
-                await run(second)
+                group.start_soon(run, second)
+
+        def when_due(may_ask: Callable[[Replica[P]], bool]) -> None:
+            # Where sniffio is installed, anyio can start a task only from within another.
+            pending.append(asyncio.create_task(start_second(may_ask)))
 
         async with anyio.create_task_group() as group:
             # Timers, not sleeping tasks: nineteen calls in twenty never need the task.
-            timers = [
-                asyncio.get_running_loop().call_later(delay, group.start_soon, run_second, may_ask)
+            pending: list[asyncio.Handle | asyncio.Task[None]] = [
+                asyncio.get_running_loop().call_later(delay, when_due, may_ask)
                 for delay, may_ask in self._second_chances(first, terms.deadline - started)
             ]
             try:
                 await run(first)
             finally:
-                for timer in timers:
-                    timer.cancel()
+                for waiting in pending:
+                    waiting.cancel()
         if not results:
             try:
                 raise errors[0]
