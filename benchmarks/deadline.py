@@ -6,7 +6,7 @@ import asyncio
 import numpy as np
 
 from benchmarks.report import print_heading, print_table
-from benchmarks.stub_backend import stub_backend
+from benchmarks.stub_backend import stub_backends
 from benchmarks.timing import latencies_ms
 from search_broker import Broker
 
@@ -17,14 +17,17 @@ def main():
     parser.add_argument("--searches", type=int, default=400)
     parser.add_argument("--at-once", type=int, nargs="+", default=[1, 16])
     options = parser.parse_args()
-    print_heading(f"Milliseconds past a {options.deadline_ms} ms deadline")
-    with stub_backend() as server:
-        rows = [asyncio.run(lateness(server.url, options, each)) for each in options.at_once]
+    print_heading(f"Milliseconds past a {options.deadline_ms} ms deadline (target: 10 at p99)")
+    with stub_backends() as stubs:
+        backends = {
+            "healthy": stubs.script("healthy"),
+            "hung": stubs.script("hung", faults={"hang": 1}),
+        }
+        rows = [asyncio.run(lateness(backends, options, each)) for each in options.at_once]
     print_table(("At once", "Searches", "p50", "p99", "Max"), rows)
 
 
-async def lateness(url, options, at_once):
-    backends = {name: {"type": "http", "url": f"{url}/{name}"} for name in ("healthy", "hung")}
+async def lateness(backends, options, at_once):
     async with Broker.from_dict({"timeout": "10s", "backends": backends}) as broker:
 
         async def search(text):
