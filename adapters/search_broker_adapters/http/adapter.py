@@ -20,6 +20,7 @@ from search_broker.plugin import (
 )
 from search_broker_adapters.http.reply import ReplyReader
 from search_broker_adapters.http.settings import HttpSettings
+from search_broker_adapters.http.words import plain_words
 from search_broker_adapters.transport import StatusError, Transport, decode
 
 _ANY_JSON: msgspec.json.Decoder[Any] = msgspec.json.Decoder()
@@ -41,7 +42,12 @@ class HttpAdapter(Adapter):
 
     async def search(self, query: BackendQuery) -> CandidateList:
         headers, filter = self._restrictions(query)
-        values = {"query": query.text, "limit": query.limit, "vector": query.vector}
+        limit = min(query.limit, self._settings.max_limit or query.limit)
+        values = {"query": query.text, "limit": limit, "vector": query.vector}
+        if "words" in self._request.placeholders:
+            values["words"] = plain_words(query.text)
+            if not (values["words"] or self.needs_vector):
+                return CandidateList([])  # Most engines answer an empty query with everything.
         params, body = self._request.render({**values, "filter": filter and to_syntax(filter)})
         url = self._http.url.extend_query(_parameters(params)) if params else self._http.url
         content = None if body is None else msgspec.json.encode(body)
@@ -51,7 +57,10 @@ class HttpAdapter(Adapter):
             reply = await self._http.send(self._settings.method, url, content, headers)
         except StatusError as error:
             raise _from_another_broker(error) or error from None
-        return self._reader.read(decode(reply, _ANY_JSON))
+        found = self._reader.read(decode(reply, _ANY_JSON))
+        if len(found.candidates) == limit < query.limit:
+            return CandidateList(found.candidates, f"the backend gives at most {limit} hits")
+        return found
 
     def _restrictions(self, query: BackendQuery) -> tuple[dict[str, str], Filter | None]:
         """The part of the scope that travels in headers, and the rest as a filter."""

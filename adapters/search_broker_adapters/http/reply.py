@@ -16,14 +16,18 @@ class ReplyReader:
         self._hits = jmespath.compile(paths.hits)
         self._partial = jmespath.compile(paths.partial) if paths.partial else None
         self._empty = jmespath.compile(paths.empty) if paths.empty else None
+        self._error = jmespath.compile(paths.error) if paths.error else None
 
     def read(self, reply: Any) -> CandidateList:
         hits = self._hits.search(reply)
+        error = self._error and self._error.search(reply)
+        if error and not hits:
+            raise BackendError("the backend reported an error", detail=str(error))
         if hits is None and self._empty and self._empty.search(reply):
             hits = []
         if not isinstance(hits, list):
             raise _wrong_shape(f"no list at {self._paths.hits!r}")
-        is_partial = self._partial and self._partial.search(reply)
+        is_partial = error or (self._partial and self._partial.search(reply))
         return CandidateList(
             [self._candidate(hit) for hit in hits],
             "the backend says that its answer is incomplete" if is_partial else None,

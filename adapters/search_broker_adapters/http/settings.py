@@ -9,7 +9,7 @@ from search_broker.plugin import BackendSettings, RemoteSettings, Section
 from search_broker.settings.services import HeaderName
 from search_broker_adapters.templates import Template
 
-PLACEHOLDERS = ("query", "limit", "vector", "filter")
+PLACEHOLDERS = ("query", "words", "limit", "vector", "filter")
 
 
 class ReplySettings(Section):
@@ -28,10 +28,13 @@ class ReplySettings(Section):
     empty: str | None = None
     """A JMESPath expression that is true when nothing matched, for an API that then leaves the
     list out."""
+    error: str | None = None
+    """A JMESPath expression for what went wrong, for an API that says so with status 200. Beside
+    hits it makes the list incomplete, and without any it is a failure."""
     scores_are_distances: bool = False
     """A lower score is a better one, which makes `min_score` a ceiling."""
 
-    @field_validator("hits", "partial", "empty")
+    @field_validator("hits", "partial", "empty", "error")
     @classmethod
     def _is_jmespath(cls, expression: str | None) -> str | None:
         if expression is not None:
@@ -49,10 +52,12 @@ class HttpSettings(RemoteSettings, BackendSettings):
     method: Literal["GET", "POST"] = "POST"
     """The HTTP method."""
     params: dict[str, Any] | None = None
-    """A template for the URL's parameters, with the placeholders `{query}`, `{limit}`,
-    `{vector}` and `{filter}`. A list repeats the parameter."""
+    """A template for the URL's parameters, with the placeholders `{query}`, `{words}` (the
+    query without operators), `{limit}`, `{vector}` and `{filter}`. A list repeats the parameter."""
     body: dict[str, Any] | None = None
     """A template for the JSON body, with the same placeholders."""
+    max_limit: int | None = Field(default=None, ge=1)
+    """The most hits that the API gives at once. A list that this cuts short is incomplete."""
     filters: bool = False
     """The service enforces the broker's filter syntax. It is then sent `filter`, scope included,
     or a template must use `{filter}`. Otherwise a filtered or scoped search skips it."""
@@ -77,8 +82,8 @@ class HttpSettings(RemoteSettings, BackendSettings):
         if self.method == "GET" and self.body is not None:
             raise ValueError("a GET has no body: use params, or method POST")
         used = self.request().placeholders
-        if not used & {"query", "vector"}:
-            raise ValueError("params or body must use {query} or {vector}")
+        if not used & {"query", "words", "vector"}:
+            raise ValueError("params or body must use {query}, {words} or {vector}")
         if self.filters != ("filter" in used):
             raise ValueError("`filters: true` and the placeholder {filter} go together")
         return self

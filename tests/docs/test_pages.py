@@ -1,0 +1,115 @@
+"""Whatever a reader might copy from the README or the manual works."""
+
+import asyncio
+import inspect
+import json
+import re
+import shlex
+import shutil
+from itertools import pairwise, takewhile
+
+import pytest
+import typer
+import yaml
+
+from search_broker import Broker
+from search_broker.cli import app
+from search_broker.cli.demo.help_centre import ARTICLES
+from search_broker.indexing.run import index_files
+from search_broker.settings.load import load_dict, load_file
+from tests.docs.pages import PAGES, blocks, tokens
+from tests.support.variables import set_required_variables
+
+NOT_RUN_HERE = {
+    "import asyncpg": "needs PostgreSQL: tests/recipes runs it on a real one",
+    "from pymongo": "needs MongoDB Atlas: tests/recipes runs it on a stand-in",
+}
+BASE = ARTICLES.with_name("hybrid.yaml")
+
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+
+
+@pytest.mark.parametrize("block", blocks("yaml"), ids=lambda block: block.where)
+def test_yaml_loads(block, monkeypatch):
+    set_required_variables(block.text, monkeypatch)
+    base, fragment = yaml.safe_load(BASE.read_text()), yaml.safe_load(block.text)
+    if block.text.startswith(" "):  # more entries for the `backends` of an earlier block
+        fragment = {"backends": fragment}
+    assert load_dict(base | fragment).backends
+
+
+@pytest.fixture(scope="module")
+async def indexed_folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("reader")
+    more = {"tenant": "acme", "year": 2024, "lang": "en"}
+    articles = map(json.loads, ARTICLES.read_text("utf-8").splitlines())
+    lines = (json.dumps(each | more | {"parent": each["category"]}) for each in articles)
+    (folder / "articles.jsonl").write_text("\n".join(lines))
+    (folder / "docs").mkdir()
+    (folder / "docs" / "fan.md").write_text("# The fan\n\nClean it once a year.\n")
+    shutil.copy(BASE, folder / "broker.yaml")
+    await index_files(load_file(folder / "broker.yaml"), [folder / "articles.jsonl"])
+    return folder
+
+
+@pytest.fixture
+async def readers_folder(indexed_folder, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(indexed_folder, tmp_path / "copy"))
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if blocks("python", pages=[page])], ids=lambda page: page.name
+)
+async def test_python_runs(page, readers_folder):
+    def run_page():
+        # In a thread of its own, so that a block with no `await` has no loop running, as a script.
+        names = {"__name__": "__main__", "broker": (broker := Broker.from_yaml("broker.yaml"))}
+        with asyncio.Runner() as runner:
+            for block in blocks("python", pages=[page]):
+                if any(mark in block.text for mark in NOT_RUN_HERE):
+                    continue
+                if inspect.iscoroutine(started := block.start(names)):
+                    runner.run(started)
+            runner.run(broker.aclose())
+
+    await asyncio.to_thread(run_page)
+
+
+@pytest.mark.parametrize("mark", NOT_RUN_HERE)
+def test_each_exception_covers_one_block(mark):
+    assert sum(mark in block.text for block in blocks("python")) == 1
+
+
+def command_lines():
+    for block in blocks("sh", "bash", "shell", "console", ""):
+        text = block.text.replace("\\\n", " ")
+        for line in re.findall(r"(?m)^(?:\$ )?(?:\w+=\S+ )*search-broker (.*)", text):
+            yield pytest.param(line, id=block.where)
+
+
+@pytest.mark.parametrize("line", list(command_lines()))
+def test_a_command_line_parses(line):
+    words = shlex.split(re.sub(r"\[(--[^]]+)\]", r"\1", line), comments=True)
+    name, *arguments = takewhile(lambda word: word not in ("|", ">", "&", "&&"), words)
+    program = typer.main.get_command(app)
+    if name.startswith("-"):
+        assert any(name in option.opts for option in program.params) or name == "--help"
+    else:
+        assert program.commands[name].make_context(name, arguments).params
+
+
+def anchors(page):
+    titles = (text.content for tag, text in pairwise(tokens(page)) if tag.type == "heading_open")
+    return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles}
+
+
+@each_page
+def test_relative_links_resolve(page):
+    def resolves(link):
+        path, _, anchor = link.partition("#")
+        target = page.parent / path if path else page
+        return target.exists() and (not anchor or anchor in anchors(target))
+
+    inline = [child for token in tokens(page) for child in token.children or ()]
+    links = filter(None, (each.attrGet("href") or each.attrGet("src") for each in inline))
+    assert not [link for link in links if "://" not in link and not resolves(link)]
