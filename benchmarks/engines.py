@@ -52,13 +52,13 @@ def loaded_engines(collection):
     name = f"broker-test-benchmark-{collection.fingerprint()}"
     with opensearch() as keyword, qdrant() as semantic:
         documents = collection.documents()
-        _load_opensearch(keyword.url, name, documents)
+        load_opensearch(keyword.url, name, documents)
         _load_qdrant(semantic.url, name, documents)
         del documents  # or every garbage collection during the benchmark would walk them
         yield Engines(keyword, semantic, name)
 
 
-def _load_opensearch(url, name, documents):
+def load_opensearch(url, name, documents):
     with closing(OpenSearch(url, timeout=300)) as client:
         if client.indices.exists(index=name):
             if client.count(index=name)["count"] == len(documents):

@@ -5,7 +5,7 @@ import time
 from collections import Counter
 from itertools import count, takewhile
 
-from benchmarks.engines import _load_opensearch
+from benchmarks.engines import load_opensearch
 from benchmarks.faults.corpus import Corpus
 from benchmarks.faults.load import broker, closed_loop, open_loop
 from benchmarks.faults.result import Result
@@ -25,7 +25,7 @@ async def run(stubs, options):
 
     with private_opensearch() as victim, private_opensearch() as replica:
         for server in (victim, replica):
-            _load_opensearch(server.url, "docs", Corpus().documents())
+            load_opensearch(server.url, "docs", Corpus().documents())
         async with (
             broker(settings(victim)) as alone,
             broker(settings(victim, replica)) as replicated,

@@ -121,3 +121,11 @@ async def test_retries_come_from_a_budget():
     responses = await repeat(broker_of(a=flaky, b=Fake("y")), 1000)
     assert statuses(responses[0])["a"] == "ok"
     assert 1100 <= len(flaky.queries) <= 1120
+
+
+async def test_a_backend_that_was_set_aside_is_asked_when_the_other_hangs():
+    recovered, other = failing(Fault.BROKEN), Fake("y")
+    broker = broker_of(a=recovered, b=other)
+    await repeat(broker, 5)
+    recovered.error, other.delay = None, NEVER
+    assert ids(await broker.search("q")) == ["x"]

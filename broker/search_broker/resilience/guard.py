@@ -6,6 +6,7 @@ judged by itself, so that a retry that succeeds elsewhere does not hide a sick r
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Iterator
+from functools import partial
 from typing import Generic, TypeVar
 
 import anyio
@@ -15,6 +16,7 @@ from search_broker.model.errors import BackendError
 from search_broker.resilience.breaker import Verdict
 from search_broker.resilience.budget import Budget
 from search_broker.resilience.hedge import Hedge
+from search_broker.resilience.later import Later
 from search_broker.resilience.outcome import CircuitOpen, Terms, contained, retry_delay, verdict_on
 from search_broker.resilience.replicas import Replica, choose, choose_second
 from search_broker.telemetry.logs import warn
@@ -118,14 +120,9 @@ class Guard(Generic[P]):
                 tried.append(second)
                 group.start_soon(run, second)
 
-        def when_due(may_ask: Callable[[Replica[P]], bool]) -> None:
-            # Where sniffio is installed, anyio can start a task only from within another.
-            pending.append(asyncio.create_task(start_second(may_ask)))
-
         async with anyio.create_task_group() as group:
-            # Timers, not sleeping tasks: nineteen calls in twenty never need the task.
-            pending: list[asyncio.Handle | asyncio.Task[None]] = [
-                asyncio.get_running_loop().call_later(delay, when_due, may_ask)
+            pending = [
+                Later(delay, partial(start_second, may_ask))
                 for delay, may_ask in self._second_chances(first, terms.deadline - started)
             ]
             try:

@@ -1,12 +1,12 @@
 """Asking every backend at once, and deciding when to stop waiting."""
 
-import asyncio
 from collections.abc import Sequence
 from functools import partial
 
 import anyio
 
 from search_broker.model.clock import now, spoken
+from search_broker.resilience.later import Later
 from search_broker.search.backend import Answer, Backend
 from search_broker.search.fetch import fetch_whole
 from search_broker.search.request import Request
@@ -35,28 +35,34 @@ class FanOut:
     async def _ask_all(self, backends: Sequence[Backend], insist: bool) -> dict[str, Answer]:
         request = self._request
         answers: dict[str, Answer] = {}
-        timers: list[asyncio.TimerHandle] = []
+        timers: list[Later] = []
         cut_short = ""
 
-        async def ask(backend: Backend) -> None:
+        async def ask(backend: Backend, insist: bool) -> None:
             nonlocal cut_short
             answer = answers[backend.name] = await self._ask_one(backend, insist)
             if len(answers) == len(backends):
                 return
-            if any(ranked.thin for ranked in answer.lists):
-                # If another backend runs to the deadline, no time will be left for the winners.
-                fetch = partial(group.start_soon, fetch_whole, answer, request, self._fetch)
-                halfway = (now() + request.deadline) / 2
-                timers.append(asyncio.get_running_loop().call_at(halfway, fetch))
+            if answer.is_fenced_off or any(ranked.thin for ranked in answer.lists):
+                timers.append(
+                    Later((request.deadline - now()) / 2, partial(fear_the_worst, answer))
+                )
             if not cut_short and (cut_short := _reason_to_stop(backends, answers)):
                 group.cancel_scope.deadline = now() + self._grace
+
+        async def fear_the_worst(answer: Answer) -> None:
+            """Halfway to the deadline, stop counting on time to spare once the others answer."""
+            if answer.lists:
+                group.start_soon(fetch_whole, answer, request, self._fetch)
+            elif not any(other.lists for other in answers.values()):
+                group.start_soon(ask, answer.backend, True)
 
         try:
             async with anyio.create_task_group() as group:
                 for backend in backends[1:]:
-                    group.start_soon(ask, backend)
+                    group.start_soon(ask, backend, insist)
                 # This task would only wait, and a task is the dearest thing here.
-                await ask(backends[0])
+                await ask(backends[0], insist)
         finally:
             for timer in timers:
                 timer.cancel()

@@ -1,11 +1,12 @@
 """Clients that leave early, and clients that never finish asking."""
 
-import asyncio
 from typing import Any
 
 import anyio
 from starlette.requests import ClientDisconnect, Request
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+
+from search_broker.resilience.later import Later
 
 # Most searches are over by then, and are spared the cost of a task to watch them.
 _WATCH_AFTER = 0.1
@@ -18,19 +19,15 @@ class WhileConnected:
     def __init__(self, request: Request) -> None:
         self._request = request
         self._scope = anyio.CancelScope()
-        self._watcher: asyncio.Handle | asyncio.Task[None]
 
     def __enter__(self) -> None:
         self._scope.__enter__()
-        self._watcher = asyncio.get_running_loop().call_later(_WATCH_AFTER, self._start_watching)
+        self._watcher = Later(_WATCH_AFTER, self._watch)
 
     def __exit__(self, *exc_info: Any) -> None:
         self._watcher.cancel()
         if self._scope.__exit__(*exc_info):
             raise ClientDisconnect
-
-    def _start_watching(self) -> None:
-        self._watcher = asyncio.create_task(self._watch())
 
     async def _watch(self) -> None:
         while (await self._request.receive())["type"] != "http.disconnect":
