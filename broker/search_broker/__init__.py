@@ -9,9 +9,11 @@ from search_broker.model.errors import (
 )
 from search_broker.model.results import Hit, Report, SearchResponse, Source
 from search_broker.ranking.fusion import reciprocal_rank_fusion
+from search_broker.search.blocking import BlockingBroker
 from search_broker.search.broker import Broker
 
 __all__ = [
+    "BlockingBroker",
     "Broker",
     "BrokerError",
     "ConfigError",

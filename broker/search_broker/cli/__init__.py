@@ -13,6 +13,7 @@ from search_broker.cli.eval import evaluate
 from search_broker.cli.exits import plain_exits
 from search_broker.cli.fuse import fuse
 from search_broker.cli.index import index
+from search_broker.cli.mcp import mcp
 from search_broker.cli.search import search
 from search_broker.cli.serve import serve
 from search_broker.cli.tune import tune
@@ -32,6 +33,7 @@ app.command()(check)
 app.command("eval")(evaluate)
 app.command()(tune)
 app.command()(fuse)
+app.command()(mcp)
 
 
 def _print_version(asked: bool) -> None:

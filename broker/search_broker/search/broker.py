@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-import asyncio
 from collections.abc import Collection, Mapping, Sequence
-from contextlib import AsyncExitStack, suppress
+from contextlib import suppress
 from datetime import timedelta
+from functools import partial
 from os import PathLike
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import anyio
@@ -21,9 +22,11 @@ from search_broker.resilience.admission import Admission
 from search_broker.resilience.outcome import contained
 from search_broker.search import pipeline
 from search_broker.search import request as checked
+from search_broker.search.home import Home
 from search_broker.search.request import Request
 
 if TYPE_CHECKING:
+    from search_broker.search.assembly import Parts
     from search_broker.settings.schema import BrokerSettings
 
 
@@ -31,7 +34,7 @@ class Broker:
     """Sends a query to every backend at once and fuses the lists that come back in time.
 
     Make one and keep it: it holds the connection pools. It belongs to the event loop that
-    first searches with it.
+    first searches with it; `BlockingBroker` opens it to other threads and loops.
     """
 
     # Settings are imported where they are used, since pydantic would treble the import time.
@@ -41,7 +44,9 @@ class Broker:
         """Build a broker from a YAML file, without touching the network."""
         from search_broker.settings.load import load_file
 
-        return cls(load_file(path))
+        broker = cls(load_file(path))
+        broker.file = Path(path).expanduser().absolute()
+        return broker
 
     @classmethod
     def from_dict(cls, settings: Mapping[str, Any]) -> Self:
@@ -51,20 +56,27 @@ class Broker:
         return cls(load_dict(settings))
 
     def __init__(self, settings: BrokerSettings) -> None:
-        from search_broker.search.assembly import Parts
-
         self.settings = settings
-        self.admission = Admission(settings.admission.max_in_flight, settings.admission.max_waiting)
-        self.parts = Parts(settings, self.admission.is_busy)
+        self.file: Path | None = None
+        self.home = Home(self._assemble)
         self._weights = {name: section.weight for name, section in settings.backends.items()}
         self._vector_backends = {
             name: backend.settings.embedder
             for name, backend in self.parts.backends.items()
             if backend.adapter.needs_vector
         }
-        self._loop: asyncio.AbstractEventLoop | None = None
+        self._is_closed = False
+
+    def _assemble(self) -> Parts:
+        """Make everything that belongs to one event loop."""
+        from search_broker.search.assembly import Parts
+
+        limits = self.settings.admission
+        self.admission = Admission(limits.max_in_flight, limits.max_waiting)
+        self.parts = Parts(self.settings, self.admission.is_busy)
         self._preparing = anyio.Lock()
-        self._is_prepared = self._is_closed = False
+        self._is_prepared = False
+        return self.parts
 
     async def search(
         self,
@@ -141,13 +153,18 @@ class Broker:
             request.depth > max(settings.depth, checked.HEAVY_DEPTH)
             or len(text) > checked.HEAVY_QUERY_LENGTH
         )
-        self._require_usable()
+        if self._is_closed:
+            raise BrokerError("this broker is closed")
+        run = partial(self._run, request, place, is_hurried=timeout is not None)
+        return await (run() if self.home.is_here() else self.home.run(run))
+
+    async def _run(self, request: Request, place: Cursor, is_hurried: bool) -> SearchResponse:
         if not self._is_prepared:
             await self.prepare()
 
         with self.parts.observer.span("search"):
             arrived = now()
-            await self._admit(request, arrived, is_hurried=timeout is not None)
+            await self._admit(request, arrived, is_hurried)
             company = self.admission.in_flight - 1
             try:
                 return await pipeline.run(self.parts, request, place, arrived)
@@ -171,9 +188,7 @@ class Broker:
             return
         self._is_closed = True
         with anyio.CancelScope(shield=True):
-            async with AsyncExitStack() as closing:
-                for plugin in self.parts.plugins:
-                    closing.push_async_callback(plugin.aclose)
+            await self.home.aclose()
 
     async def __aenter__(self) -> Self:
         return self
@@ -191,13 +206,3 @@ class Broker:
             raise
         request.started = now()
         request.deadline = (arrived if is_hurried else request.started) + request.timeout
-
-    def _require_usable(self) -> None:
-        if self._is_closed:
-            raise BrokerError("this broker is closed")
-        loop = asyncio.get_running_loop()
-        self._loop = self._loop or loop
-        if loop is not self._loop:
-            raise BrokerError(
-                "this broker belongs to another event loop; make one broker for each loop"
-            )

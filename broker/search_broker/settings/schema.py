@@ -15,7 +15,6 @@ from pydantic import (
 from pydantic_core import CoreSchema, InitErrorDetails, PydanticKnownError, core_schema
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 
-from search_broker.model.contracts import Adapter
 from search_broker.model.errors import ConfigError
 from search_broker.settings.overrides import PREFIX, WithOverrides
 from search_broker.settings.registry import plugin_class
@@ -26,6 +25,7 @@ from search_broker.settings.services import (
     BackendSettings,
     EmbedderSettings,
     RerankSettings,
+    is_backend_object,
 )
 from search_broker.settings.values import Duration, FieldPath
 
@@ -76,7 +76,7 @@ class Plugin:
     def _validate(self, values: Any, info: ValidationInfo) -> Any:
         if isinstance(values, Section):
             return values
-        if isinstance(values, Adapter):
+        if self.kind == "backends" and is_backend_object(values):
             values = {"adapter": values}
         if isinstance(values, Mapping) and "adapter" in values and "type" not in values:
             return AdapterInstance.model_validate(values, context=info.data)

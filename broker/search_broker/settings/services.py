@@ -2,13 +2,12 @@
 
 import re
 from datetime import timedelta
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
     BeforeValidator,
     Field,
-    InstanceOf,
     SecretStr,
     ValidationInfo,
     field_validator,
@@ -141,11 +140,24 @@ class BackendSettings(ServiceSettings):
         return name
 
 
+def is_backend_object(value: object) -> bool:
+    """An adapter, a function, or a LangChain retriever, which is known by its `invoke`."""
+    is_usable = isinstance(value, Adapter) or callable(value) or hasattr(value, "invoke")
+    return is_usable and not isinstance(value, type)
+
+
 class AdapterInstance(BackendSettings):
     """A backend given to `from_dict` as an object, alone or under the key `adapter`."""
 
     type: str = "python"
-    adapter: InstanceOf[Adapter] = Field(exclude=True)
+    adapter: Any = Field(exclude=True)
+
+    @field_validator("adapter")
+    @classmethod
+    def _can_search(cls, adapter: Any) -> Any:
+        if not is_backend_object(adapter):
+            raise ValueError("should be a function, an Adapter object or a LangChain retriever")
+        return adapter
 
 
 class EmbedderSettings(ServiceSettings):

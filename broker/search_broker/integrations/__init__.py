@@ -1,0 +1,1 @@
+"""The broker inside other frameworks. Each needs the extra of its name."""

@@ -1,0 +1,137 @@
+"""Search as a tool for agents, over the Model Context Protocol."""
+
+# ruff: noqa: E402
+
+import sys
+from collections.abc import Mapping
+from contextlib import redirect_stdout
+from importlib.metadata import version
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta, Struct
+
+from search_broker.integrations.extras import require
+
+require("mcp", "mcp")
+
+from mcp import stdio_server, types
+from mcp.server import Server
+
+from search_broker.model.errors import InvalidQuery, Overloaded, SearchFailed
+from search_broker.model.results import Hit, Report, SearchResponse
+from search_broker.search import request as checked
+from search_broker.search.broker import Broker
+
+MAX_HITS = 20
+MAX_HIT_LENGTH = 2000
+"""Characters of fields in one hit: a result has to fit in a model's context."""
+_MAX_LABEL_LENGTH = 500
+_SHORTEST_EXCERPT = 100
+
+_FILTER_HELP = (
+    'Keep only documents whose fields match, such as {"year": {"$gte": 2020}, "lang": "en"}. '
+    "Operators: $eq $ne $in $nin $gt $gte $lt $lte $exists $and $or $not."
+)
+_RESULT_HELP = (
+    "Hits come best first. If `degraded` is true, part of the search failed, so a missing "
+    "document may still exist."
+)
+
+
+class Arguments(Struct, forbid_unknown_fields=True):
+    query: Annotated[str, Meta(description="Keywords or a question, as plain text.")]
+    limit: Annotated[int, Meta(ge=1, le=MAX_HITS, description="The most hits to return.")] = 5
+    filter: Annotated[dict[str, Any] | None, Meta(description=_FILTER_HELP)] = None
+
+
+def server_for(broker: Broker, scope: Mapping[str, Any] | None, description: str) -> Server[Any]:
+    """A server with one tool, `search`. Raises `InvalidQuery` if the scope will not do."""
+    fixed = checked.scope(scope, broker.settings.scope.required)
+    tool = types.Tool(
+        name="search",
+        description=f"{description} {_RESULT_HELP}",
+        input_schema=msgspec.json.schema_components([Arguments])[1]["Arguments"],
+        annotations=types.ToolAnnotations(read_only_hint=True),
+    )
+
+    async def list_tools(context: object, params: object) -> types.ListToolsResult:
+        return types.ListToolsResult(tools=[tool])
+
+    async def call_tool(context: object, call: types.CallToolRequestParams) -> types.CallToolResult:
+        if call.name != tool.name:
+            return _failure(f"the only tool is {tool.name!r}")
+        try:
+            asked = msgspec.convert(call.arguments or {}, Arguments)
+            response = await broker.search(
+                asked.query, limit=asked.limit, filter=asked.filter, scope=fixed
+            )
+        except (msgspec.ValidationError, InvalidQuery) as error:
+            return _failure(str(error)[:_MAX_LABEL_LENGTH])
+        except Overloaded:
+            return _failure("too many searches at once; try again shortly")
+        except SearchFailed as error:
+            return _failure(f"the search failed: {_json(_problems(error.backends))}")
+        result = _summary(response)
+        return types.CallToolResult(
+            content=[types.TextContent(text=_json(result))], structured_content=result
+        )
+
+    return Server(
+        "search-broker",
+        version=version("search-broker"),
+        on_list_tools=list_tools,
+        on_call_tool=call_tool,
+    )
+
+
+async def serve_stdio(broker: Broker, scope: Mapping[str, Any] | None, description: str) -> None:
+    """Serve until the client closes stdin, then close the broker."""
+    async with broker:
+        server = server_for(broker, scope, description)
+        async with stdio_server() as (requests, replies):
+            with redirect_stdout(sys.stderr):  # A plug-in's `print` is not a message.
+                await server.run(requests, replies, server.create_initialization_options())
+
+
+def _summary(response: SearchResponse) -> dict[str, Any]:
+    summary: dict[str, Any] = {"degraded": response.degraded}
+    if response.degraded:
+        summary["problems"] = _problems(response.backends) | _problems(response.stages)
+    return summary | {"hits": [_excerpt(hit) for hit in response.hits]}
+
+
+def _problems(reports: Mapping[str, Report]) -> dict[str, str]:
+    """Reasons are the broker's own words. `detail` is the service's, and stays here."""
+    return {name: r.reason or r.status for name, r in reports.items() if r.status != "ok"}
+
+
+def _excerpt(hit: Hit) -> dict[str, Any]:
+    """Short fields are kept whole, and long ones share the room that is left."""
+    encoded = {name: _json(value) for name, value in hit.fields.items()}
+    names = sorted(encoded, key=lambda name: len(encoded[name]))
+    most = MAX_HIT_LENGTH // _SHORTEST_EXCERPT
+    chosen = set(sorted(names, key=lambda name: name not in ("title", "text"))[:most])
+    names = [name for name in names if name in chosen]
+    room, fields = MAX_HIT_LENGTH, {}
+    for place, name in enumerate(names):
+        value, share = hit.fields[name], room // (len(names) - place) - len(name)
+        if len(encoded[name]) <= share:
+            fields[name] = value
+        elif share > 0:
+            fields[name] = (value if isinstance(value, str) else encoded[name])[:share] + "…"
+        else:
+            continue
+        room -= len(name) + min(len(encoded[name]), share)
+    excerpt: dict[str, Any] = {"id": hit.id[:_MAX_LABEL_LENGTH], "fields": fields}
+    if fields != hit.fields or excerpt["id"] != hit.id:
+        excerpt["truncated"] = True
+    return excerpt
+
+
+def _failure(message: str) -> types.CallToolResult:
+    return types.CallToolResult(content=[types.TextContent(text=message)], is_error=True)
+
+
+def _json(value: object) -> str:
+    return msgspec.json.encode(value).decode()
