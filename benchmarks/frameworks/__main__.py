@@ -1,0 +1,114 @@
+"""The frameworks beside the plain clients and the broker: for speed, and when an engine fails.
+
+Needs the `frameworks` dependency group.
+"""
+
+import argparse
+import asyncio
+import gc
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AsyncExitStack, ExitStack
+from functools import partial
+from importlib.metadata import version
+from itertools import cycle, islice
+from statistics import mean
+
+from benchmarks import contenders, frameworks, timing
+from benchmarks.collection import LAYOUT, Collection
+from benchmarks.cost import HEADER, cells
+from benchmarks.engines import loaded_engines
+from benchmarks.frameworks import faults, with_haystack, with_langchain, with_llamaindex
+from benchmarks.frameworks.stores import written_by
+from benchmarks.report import print_heading, print_table
+
+FRAMEWORKS = {
+    f"LangChain {version('langchain-classic')}": with_langchain,
+    f"LlamaIndex {version('llama-index-core')}": with_llamaindex,
+    f"Haystack {version('haystack-ai')}": with_haystack,
+}
+# Not all of them, since the frameworks score title and text as one field.
+LEAST_SHARED_HITS = 0.7
+QUERIES_TO_CHECK = 30
+
+
+def main():
+    parser = argparse.ArgumentParser(prog=frameworks.__name__, description=__doc__)
+    parser.add_argument("collection", type=Collection, help=LAYOUT)
+    parser.add_argument("--depth", type=int, default=50, help="candidates from each engine")
+    parser.add_argument("--at-once", type=int, nargs="+", default=[1, 16])
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--per-round", type=int, default=64, help="searches in each turn")
+    parser.add_argument("--warm-up", type=int, default=1500, help="searches to warm the JVM")
+    options = parser.parse_args()
+    with loaded_engines(options.collection) as engines, ExitStack() as stack:
+        stores = {
+            name: stack.enter_context(written_by(framework, engines, options.collection))
+            for name, framework in FRAMEWORKS.items()
+        }
+        asyncio.run(compare(engines, stores, options))
+
+
+async def compare(engines, stores, options):
+    # LangChain's Qdrant store blocks, so it needs a thread for each search in flight.
+    asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(contenders.POOL_SIZE))
+    depth, queries = options.depth, options.collection.judged_queries()
+    vectors = {query.text: query.vector for query in queries}
+    others = {"plain": (engines, partial(contenders.plain, depth=depth))} | {
+        name: (stores[name], partial(framework.searcher, depth=depth, vectors=vectors))
+        for name, framework in FRAMEWORKS.items()
+    }
+    print_heading(
+        f"Top {contenders.TOP} of {depth} candidates from each engine; medians of "
+        f"{options.rounds} rounds of {options.per_round} searches; ratios are to plain"
+    )
+    async with contenders.floor(engines, depth) as search:
+        await timing.latencies_ms(search, islice(cycle(queries), options.warm_up), at_once=8)
+    timed, failing = (
+        others | {"broker": (engines, partial(broker, depth=depth))}
+        for broker in (contenders.broker, faults.broker)
+    )
+    await compare_speed(timed, queries, options)
+    await faults.compare(failing, queries[0])
+
+
+async def compare_speed(entrants, queries, options):
+    async with AsyncExitStack() as stack:
+        searches = {
+            name: await stack.enter_async_context(searcher(engines))
+            for name, (engines, searcher) in entrants.items()
+        }
+        shared = await shared_hits(searches, queries[:QUERIES_TO_CHECK])
+        gc.freeze()  # so that nobody's collections walk three frameworks' modules
+        rows = []
+        for at_once in options.at_once:
+            timings = await timing.interleaved(
+                searches,
+                queries,
+                at_once=at_once,
+                rounds=options.rounds,
+                per_round=options.per_round,
+            )
+            rows += [
+                (at_once, name, *cells(timings[name], timings["plain"]), f"{shared[name]:.0%}")
+                for name in searches
+            ]
+    print_table((*HEADER, "Same hits"), rows)
+
+
+async def shared_hits(searches, queries):
+    """The share of plain's hits that each returns. Too few would mean that it is set up wrong."""
+    found = {
+        name: [{id for id, _ in await search(query)} for query in queries]
+        for name, search in searches.items()
+    }
+    shares = {
+        name: mean(len(a & b) / len(b) for a, b in zip(ids, found["plain"], strict=True))
+        for name, ids in found.items()
+    }
+    if min(shares.values()) < LEAST_SHARED_HITS:
+        raise RuntimeError(f"Too few hits are the same as plain's: {shares}")
+    return shares
+
+
+if __name__ == "__main__":
+    main()
