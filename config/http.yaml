@@ -6,7 +6,7 @@ backends:
     type: http
     url: ${MEILI_URL:-http://localhost:7700}/indexes/docs/search
     headers: {authorization: "Bearer ${MEILI_KEY}"}
-    body: {q: "{query}", limit: "{limit}", showRankingScore: true}
+    body: {q: "{words}", limit: "{limit}", showRankingScore: true}
     reply: {score: _rankingScore, fields: "@"}
 
   # The default protocol needs no templates. It is sent {"query", "limit"} and answers

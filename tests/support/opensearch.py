@@ -55,7 +55,7 @@ def private_opensearch():
                 "OPENSEARCH_PATH_CONF": folder / "config",
                 "OPENSEARCH_TMPDIR": folder / "tmp",
             },
-            **_unprivileged_owner(folder),
+            **unprivileged_owner(folder),
         ) as server:
             yield server
 
@@ -66,7 +66,7 @@ def _anchor_jvm_logs(folder):
     options.write_text(options.read_text().replace("logs/", f"{folder}/logs/"))
 
 
-def _unprivileged_owner(folder):
+def unprivileged_owner(folder):
     """OpenSearch refuses to run as root, so root hands the folder and the process to `nobody`."""
     if os.geteuid() != 0:
         return {}

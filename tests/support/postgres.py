@@ -4,7 +4,7 @@ import subprocess
 from contextlib import contextmanager
 
 from tests.support import conda
-from tests.support.opensearch import _unprivileged_owner
+from tests.support.opensearch import unprivileged_owner
 from tests.support.process import free_ports, scratch_folder
 
 
@@ -15,7 +15,7 @@ def private_postgres():
     pgvector = conda.install("pgvector")
     [port] = free_ports(1)
     with scratch_folder("postgres") as folder:
-        owner = _unprivileged_owner(folder)
+        owner = unprivileged_owner(folder)
 
         def run(program, *arguments):
             command = [programs / program, "--pgdata=data", *arguments]

@@ -8,7 +8,7 @@ import msgspec
 
 from search_broker.model.contracts import EXPECTED_TIMEOUT
 from search_broker.model.filter_syntax import restricted, to_syntax
-from search_broker.model.filters import Filter, Value, instant
+from search_broker.model.filters import Filter, Value
 from search_broker.model.results import Report
 from search_broker.plugin import (
     Adapter,
@@ -73,8 +73,6 @@ class HttpAdapter(Adapter):
         filter = restricted(query.callers_filter, rest)
         if filter and not self._settings.filters:
             raise Unenforceable("its settings do not say `filters: true`")
-        if any(isinstance(v, str) and instant(v) for values in rest.values() for v in values):
-            raise Unenforceable("as a filter, a date in the scope would mean a whole day")
         return headers, filter
 
     async def aclose(self) -> None:

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Any, cast
 from urllib.parse import quote
 
 import anyio
-from msgspec.json import Decoder
 from msgspec.structs import replace
 
 from search_broker.plugin import (
@@ -22,7 +21,7 @@ from search_broker.plugin import (
 from search_broker_adapters.opensearch.clauses import Clause, all_of, terms
 from search_broker_adapters.opensearch.client import TooManyClauses, connect, missing_index
 from search_broker_adapters.opensearch.filtering import filtered
-from search_broker_adapters.opensearch.reply import REPLY, THIN_REPLY, H, Hit, Reply, ThinHit
+from search_broker_adapters.opensearch.reply import REPLY, H, Hit, Reply, ThinHit
 from search_broker_adapters.opensearch.restriction import is_repeatable, restricted
 from search_broker_adapters.opensearch.schema import SchemaCache
 from search_broker_adapters.opensearch.settings import PLACEHOLDERS, OpenSearchSettings
@@ -128,10 +127,7 @@ class OpenSearchAdapter(Adapter):
         options = {"stored_fields": "_none_", "docvalue_fields": columns.names}
 
         async def send(query: BackendQuery, filter: Clause | None) -> Reply[Hit]:
-            body = self._body(query, filter) | options
-            reply = await self._request(body, THIN_REPLY)
-            columns.fill(reply.hits.hits)
-            return reply
+            return await self._request(self._body(query, filter) | options, columns.read)
 
         try:
             reply = await self._search(query, send)
@@ -143,7 +139,7 @@ class OpenSearchAdapter(Adapter):
             if query.filter is None:  # or one caller's filter would decide for everyone
                 self._columns.give_up(deferral)
             return None
-        return CandidateList(reply.hits.hits, reply.shortfall(), is_thin=True)
+        return CandidateList(reply.hits.hits, reply.shortfall(), is_thin=True, has_shared_ids=True)
 
     async def _best_of_each(
         self, column: str, ids: list[str | int], query: BackendQuery
@@ -189,17 +185,17 @@ class OpenSearchAdapter(Adapter):
                 offset_option: _HIGHLIGHTED_LENGTH,
             }
         try:
-            return await self._request(body, REPLY)
+            return await self._request(body, lambda content: decode(content, REPLY))
         except StatusError as error:
             if offset_option != _OPENSEARCH_OFFSET or offset_option not in (error.detail or ""):
                 raise
             self._offset_option = _ELASTICSEARCH_OFFSET
             return await self._send(query, filter, options)
 
-    async def _request(self, body: Clause, shape: Decoder[Reply[H]]) -> Reply[H]:
+    async def _request(self, body: Clause, read: Callable[[bytes], Reply[H]]) -> Reply[H]:
         # `client.search` would spend a twentieth of a search's CPU looking for URL parameters.
         content = await self._client.transport.perform_request("POST", self._path, body=body)
-        reply = decode(content, shape)
+        reply = read(content)
         if reply.shards.total == 0:
             raise missing_index(self._settings.index)
         return reply

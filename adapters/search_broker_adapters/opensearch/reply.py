@@ -58,4 +58,3 @@ class Reply(msgspec.Struct, Generic[H], rename={"shards": "_shards"}):
 
 
 REPLY = msgspec.json.Decoder(Reply[Hit])
-THIN_REPLY = msgspec.json.Decoder(Reply[ThinHit])

@@ -4,14 +4,14 @@
 """
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import anyio
 import msgspec
 
 from search_broker.model.clock import now
 from search_broker.plugin import RESERVED, BackendError, Candidate, Deferral, Fault
-from search_broker_adapters.opensearch.reply import ThinHit
+from search_broker_adapters.opensearch.reply import Reply, ThinHit
 from search_broker_adapters.opensearch.schema import Schema, SchemaCache
 
 _OWN_ID = f"{RESERVED}.id"
@@ -23,36 +23,49 @@ class NotThin(Exception):
     """This search needs whole documents after all."""
 
 
+class _Only(msgspec.Struct, array_like=True, forbid_unknown_fields=True, gc=False):
+    """Doc values come as a list, which must hold exactly one."""
+
+    value: str
+
+
 class Columns:
     """The keyword fields that stand for a deferral's paths. The first is the id's."""
 
     def __init__(self, deferral: Deferral, names: Sequence[str]) -> None:
         self.names = names
-        self._id = names[0]
-        self._id_path = deferral.id_path
-        self._others = list(zip(deferral.other_paths, names[1:], strict=True))
+        self._other_paths = deferral.other_paths
+        # Typed down to each value, so that a hit makes nothing for the garbage collector to track.
+        slots = {f"column{position}": name for position, name in enumerate(names)}
+        values = msgspec.defstruct("Values", [(s, _Only) for s in slots], rename=slots, gc=False)
+        members = [("column", str, names[0]), ("values", values | None, None)]
+        hit = msgspec.defstruct(
+            "Hit", members, bases=(ThinHit,), rename={"values": "fields"}, gc=False
+        )
+        self._reply = msgspec.json.Decoder(Reply[hit])  # type: ignore[valid-type]
 
-    def fill(self, hits: Sequence[ThinHit]) -> None:
-        """Make each hit look as if its document held these fields and no others."""
+    def read(self, content: bytes) -> Reply[ThinHit]:
+        """Each hit gets its id, and looks as if its document held only the other paths."""
         try:
-            for hit in hits:
-                if hit.matched_queries:  # the filter must be checked against the document
-                    raise NotThin
-                (hit.id,), hit.column = hit.values[self._id], self._id
-                fields = {self._id_path: hit.id} if self._id_path else {}
-                for path, name in self._others:
-                    (fields[path],) = hit.values[name]
-                hit.fields = fields  # type: ignore[assignment]
-        except (KeyError, ValueError, TypeError):
+            reply: Reply[ThinHit] = self._reply.decode(content)
+        except (ValueError, RecursionError):
             raise NotThin from None  # a value is missing, too long to be kept, or a list
-        if self._others and _splits_an_id(hits):
-            raise NotThin
+        for hit in reply.hits.hits:
+            if hit.matched_queries or not hit.values:  # A filter may need the document too.
+                raise NotThin
+            hit.id = hit.values.column0.value
+        if self._other_paths:
+            self._fill_fields(reply.hits.hits)
+        return reply
 
-
-def _splits_an_id(hits: Sequence[Candidate]) -> bool:
-    """The fetch brings each id's best document, which must then be the one that was ranked."""
-    seen: dict[Any, Any] = {}
-    return any(seen.setdefault(hit.id, hit.fields) != hit.fields for hit in hits)
+    def _fill_fields(self, hits: Sequence[Candidate]) -> None:
+        seen: dict[Any, Any] = {}
+        for hit in hits:
+            _, *others = msgspec.structs.astuple(cast(ThinHit, hit).values)
+            hit.fields = {p: only.value for p, only in zip(self._other_paths, others, strict=True)}
+            # The fetch brings each id's best document, which must be the one that was ranked.
+            if seen.setdefault(hit.id, hit.fields) != hit.fields:
+                raise NotThin
 
 
 class ColumnFinder:

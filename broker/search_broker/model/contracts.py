@@ -76,6 +76,8 @@ class CandidateList(Struct, frozen=True):
     """Why the list may lack documents that belong in it. It is shown to callers."""
     is_thin: bool = False
     """The candidates hold only what `deferral` named. The broker will fill in those it needs."""
+    has_shared_ids: bool = False
+    """Each candidate's `id` already is the value at the deferral's `id_path`."""
 
 
 class Plugin:

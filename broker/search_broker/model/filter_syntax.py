@@ -5,7 +5,7 @@ from datetime import UTC, date, datetime, timedelta
 from typing import Any
 from uuid import UUID
 
-from search_broker.model.errors import InvalidQuery
+from search_broker.model.errors import InvalidQuery, Unenforceable
 from search_broker.model.filters import And, Exists, Filter, Not, OneOf, Or, Range, Value, instant
 from search_broker.model.paths import is_path
 
@@ -55,6 +55,8 @@ def to_syntax(filter: Filter) -> dict[str, Any]:
     """A filter as a caller would write it."""
     match filter:
         case OneOf(field, values):
+            if any(isinstance(value, str) and instant(value) for value in values):
+                raise Unenforceable("as a filter, a date in the scope would mean a whole day")
             return {field: {"$in": list(values)}}
         case Range(field, bounds):
             return {

@@ -81,9 +81,6 @@ class Documents:
             document = self.naming.rename(document)
         return document if wanted is None else pick(document, wanted)
 
-    def id_alone(self, candidate: Candidate) -> dict[str, Any] | None:
-        return {self.id_path: self.read([candidate], self.id_path)[0]} if self.id_path else None
-
     def has_content(self, fields: dict[str, Any]) -> bool:
         """Whether the fields hold anything besides the id."""
         return len(fields) > 1 or fields != pick(fields, self._id_names)

@@ -14,9 +14,9 @@ from search_broker.search.request import Request
 from search_broker.search.stage import Stage
 
 
-async def fetch_winners(fused: Fused, keys: Sequence[str], request: Request, stage: Stage) -> None:
+async def load_fields(fused: Fused, keys: Sequence[str], request: Request, stage: Stage) -> None:
     """Ask each hit's first backend, and the next only if that one turns out to hold nothing."""
-    while unfetched := fused.unfetched(keys):
+    while unfetched := fused.settle(keys):
         await _fetch_all(unfetched, request, stage)
 
 
@@ -62,5 +62,5 @@ async def _fetch(
     await stage.attempt(fill, terms, backend.name)
     # Tried once, whatever came of it. What ranking loaded must not pass for the document.
     for candidate in missing.values():
-        candidate.fields = backend.documents.id_alone(candidate)
+        candidate.id, candidate.fields = backend.lister.id_of(candidate), None
     ranked.thin.difference_update(positions)

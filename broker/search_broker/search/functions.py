@@ -11,10 +11,9 @@ from typing import Any
 from uuid import UUID
 
 from search_broker.model.contracts import Adapter, BackendQuery, Candidate, CandidateList
-from search_broker.model.errors import BackendError, ConfigError, Unenforceable
+from search_broker.model.errors import BackendError, ConfigError
 from search_broker.model.filter_syntax import to_syntax
-from search_broker.model.filters import instant
-from search_broker.search.listing import _hash_of
+from search_broker.search.listing import hash_of
 from search_broker.search.loops import await_on, awaited_from, running_loop
 from search_broker.search.workers import Workers
 
@@ -44,9 +43,6 @@ class FunctionAdapter(Adapter):
         self._birthplace = running_loop()
 
     async def search(self, query: BackendQuery) -> CandidateList:
-        scoped = (value for values in query.scope.values() for value in values)
-        if any(isinstance(value, str) and instant(value) for value in scoped):
-            raise Unenforceable("as a filter, a date in the scope would mean a whole day")
         call = partial(
             self._function,
             *(_OFFERED[name](query) for name in self._by_position),
@@ -124,7 +120,7 @@ def _from_langchain(document: Any, score: float | None) -> Candidate:
     fields = {**document.metadata, "text": document.page_content}
     if "text" in document.metadata:
         fields["metadata"] = {"text": document.metadata["text"]}
-    return Candidate(document.id or _hash_of(document.page_content) or "blank", score, fields)
+    return Candidate(document.id or hash_of(document.page_content) or "blank", score, fields)
 
 
 def _id(value: Any) -> str | int:

@@ -15,6 +15,8 @@ from search_broker.search.listing import Ranked
 from search_broker.search.request import Request
 
 Unfetched = tuple[Backend, Ranked, list[int]]
+Place = tuple[Answer, Ranked, int, int]
+"""A list that holds a document, and the document's position and share in it."""
 
 
 class Fused:
@@ -31,16 +33,28 @@ class Fused:
             [(ranked.positions, shares) for _, ranked, shares in self._lists]
         )
         self._rerank_scores: Mapping[str, float] = {}
-        self._decoded: dict[tuple[Backend, int], tuple[dict[str, Any], bool]] = {}
+        self.fields: dict[str, dict[str, Any]] = {}
+        """The loaded fields of each hit that is settled."""
 
     def promote(self, rerank_scores: Mapping[str, float]) -> None:
         """Put these first, by their new scores. Ties, and the rest, keep the fused order."""
         self._rerank_scores = rerank_scores
         self.order.sort(key=lambda key: rerank_scores.get(key, float("-inf")), reverse=True)
 
+    def settle(self, keys: Sequence[str]) -> list[Unfetched]:
+        """Decode these hits' fields. Returns what must be fetched before that can be finished."""
+        unfetched: dict[int, Unfetched] = {}
+        for key in keys:
+            if key not in self.fields:
+                for answer, ranked, position, _ in self._settle(key):
+                    wanted = unfetched.setdefault(id(ranked), (answer.backend, ranked, []))
+                    wanted[2].append(position)
+        return list(unfetched.values())
+
     def hit(self, key: str) -> Hit:
+        """For a key that is settled."""
         request = self._request
-        hit = Hit("", self._scores[key], self.fields(key), {})
+        hit = Hit("", self._scores[key], self.fields[key], {})
         if request.fields is not None and request.fields is not request.loaded_fields:
             hit.fields = pick(hit.fields, request.fields)
         for answer, ranked, shares in self._lists:
@@ -69,32 +83,27 @@ class Fused:
     def holders(self, key: str) -> list[tuple[Answer, Candidate]]:
         return [(answer, ranked.candidates[at]) for answer, ranked, at, _ in self._places(key)]
 
-    def unfetched(self, keys: Sequence[str]) -> list[Unfetched]:
-        """What has to be fetched next to settle these hits' fields."""
-        wanted: dict[int, Unfetched] = {}
-        for key in keys if any(ranked.thin for _, ranked, _ in self._lists) else ():
-            for answer, ranked, position, _ in self._places(key):
-                if position in ranked.thin:
-                    wanted.setdefault(id(ranked), (answer.backend, ranked, []))[2].append(position)
-                # Highlights may come from another backend than the fields do.
-                if not self._request.highlight and (
-                    position in ranked.thin or self._content(answer, ranked.candidates[position])[1]
-                ):
-                    break
-        return list(wanted.values())
+    def _settle(self, key: str) -> Sequence[Place]:
+        """Take the fields of the first backend that holds more than the id."""
+        places = self._places(key)
+        # Highlights may come from another backend than the fields do.
+        if self._request.highlight and (thin := [p for p in places if p[2] in p[1].thin]):
+            return thin
+        fields: dict[str, Any] = {}
+        for place in places:
+            answer, ranked, position, _ = place
+            if position in ranked.thin:
+                return [place]
+            found = _decoded(answer, ranked.candidates[position], self._request.loaded_fields)
+            if answer.backend.documents.has_content(found):
+                fields = found
+                break
+            fields = fields or found
+        self.fields[key] = fields
+        return ()
 
-    def fields(self, key: str) -> dict[str, Any]:
-        """The fields that were loaded, from the first backend that holds more than the id."""
-        id_alone: dict[str, Any] = {}
-        for answer, ranked, position, _ in self._places(key):
-            fields, has_content = self._content(answer, ranked.candidates[position])
-            if has_content:
-                return fields
-            id_alone = id_alone or fields
-        return id_alone
-
-    def _places(self, key: str) -> list[tuple[Answer, Ranked, int, int]]:
-        """Where a document is, and its share there, in the order in which to seek its fields."""
+    def _places(self, key: str) -> list[Place]:
+        """Where a document is, in the order in which to seek its fields."""
         places = [
             (answer, ranked, position, shares[position])
             for answer, ranked, shares in self._lists
@@ -105,20 +114,6 @@ class Fused:
             places.sort(key=lambda place: -place[3])
         return places
 
-    def _content(self, answer: Answer, candidate: Candidate) -> tuple[dict[str, Any], bool]:
-        if known := self._decoded.get((answer.backend, id(candidate))):
-            return known
-        documents = answer.backend.documents
-        try:
-            fields = documents.fields(candidate.fields, self._request.loaded_fields)
-        except (msgspec.MsgspecError, TypeError, ValueError, RecursionError):
-            # Decoding was put off until now, and one bad document must not cost the search.
-            answer.report.status = "partial"
-            answer.report.reason = "a hit's fields could not be read"
-            fields = {}
-        known = self._decoded[answer.backend, id(candidate)] = fields, documents.has_content(fields)
-        return known
-
     def _highlights(self, key: str) -> dict[str, list[str]]:
         for answer, candidate in self.holders(key):
             if candidate.highlights:
@@ -127,6 +122,16 @@ class Fused:
                     public(path): [as_html(fragment) for fragment in fragments]
                     for path, fragments in candidate.highlights.items()
                 }
+        return {}
+
+
+def _decoded(answer: Answer, candidate: Candidate, paths: tuple[str, ...] | None) -> dict[str, Any]:
+    try:
+        return answer.backend.documents.fields(candidate.fields, paths)
+    except (msgspec.MsgspecError, TypeError, ValueError, RecursionError):
+        # Decoding was put off until now, and one bad document must not cost the search.
+        answer.report.status = "partial"
+        answer.report.reason = "a hit's fields could not be read"
         return {}
 
 

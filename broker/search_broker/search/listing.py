@@ -53,7 +53,7 @@ class Lister:
         """The list, and how many candidates to ask for next if it holds too few groups."""
         asked = query.limit
         candidates = self._good_enough(found.candidates[:asked])
-        ranked = self._ranked(candidates, request.group_by, request.depth)
+        ranked = self._ranked(candidates, found.has_shared_ids, request)
         ranked.flaw = found.partial or ranked.flaw
         groups = len(ranked.ids)
         if found.is_thin and (request.loaded_fields != () or request.highlight):
@@ -70,7 +70,8 @@ class Lister:
     def id_of(self, candidate: Candidate) -> Any:
         """Its own id, before any grouping or prefix."""
         path = self._documents.id_path
-        return self._documents.read([candidate], path)[0] if path else candidate.id
+        shared = self._documents.read([candidate], path)[0] if path else None
+        return candidate.id if shared is None else shared
 
     def _good_enough(self, candidates: Sequence[Candidate]) -> Sequence[Candidate]:
         if self._min_score is None:
@@ -83,30 +84,31 @@ class Lister:
                 kept.append(candidate)
         return kept
 
-    def _ranked(self, candidates: Sequence[Candidate], group_by: str | None, depth: int) -> Ranked:
-        ids, keys, flaw = self._identify(candidates)
-        if group_by:
+    def _ranked(self, candidates: Sequence[Candidate], has_ids: bool, request: Request) -> Ranked:
+        ids, keys, flaw = self._identify(candidates, None if has_ids else self._documents.id_path)
+        if group_by := request.group_by:
             groups = self._documents.read(candidates, self._documents.naming.stored(group_by))
             for position, (group, key) in enumerate(zip(groups, keys_of(groups), strict=True)):
                 if isinstance(group, str | int | float) and group != "":
                     ids[position], keys[position] = group, key
         if prefix := self._settings.id_prefix:
             ids, keys = [f"{prefix}{id}" for id in ids], [prefix + key for key in keys]
-        positions = positions_of(keys, depth)
+        positions = positions_of(keys, request.depth)
         if len(positions) < len(keys):
             first = first_of_each(keys, range(len(keys)))
             ids = [ids[first[key]] for key in positions]
             candidates = [candidates[first[key]] for key in positions]
         return Ranked(positions, ids, candidates, flaw)
 
-    def _identify(self, candidates: Sequence[Candidate]) -> tuple[list[Any], list[str], str | None]:
-        path = self._documents.id_path
+    def _identify(
+        self, candidates: Sequence[Candidate], path: str | None
+    ) -> tuple[list[Any], list[str], str | None]:
         if path is None:
             ids: list[Any] = [candidate.id for candidate in candidates]
             return ids, keys_of(ids), None
         ids = self._documents.read(candidates, path)
         if self._settings.id_hash:
-            ids = [_hash_of(text) for text in ids]
+            ids = [hash_of(text) for text in ids]
         keys = keys_of(ids)
         if _ID_TYPES.issuperset(map(type, ids)):
             return ids, keys, None
@@ -123,7 +125,7 @@ class Lister:
         return ids, keys, f"{len(lacking)} of {len(ids)} hits have {problem}"
 
 
-def _hash_of(text: Any) -> str | None:
+def hash_of(text: Any) -> str | None:
     if not isinstance(text, str) or not (text := text.strip()):
         return None
     return blake2b(text.encode(), digest_size=16).hexdigest()

@@ -12,7 +12,7 @@ from search_broker.ranking.paging import Cursor
 from search_broker.search.backend import Answer
 from search_broker.search.fanout import FanOut
 from search_broker.search.feedback import feed_back
-from search_broker.search.fetch import fetch_winners
+from search_broker.search.fetch import load_fields
 from search_broker.search.hits import Fused
 from search_broker.search.request import Request
 from search_broker.search.stage import Stage
@@ -41,13 +41,13 @@ async def run(parts: Parts, request: Request, place: Cursor, arrived: float) -> 
                 stages["feedback"] = report
                 fused = Fused(answers, request)
     if parts.rerank:
-        await fetch_winners(fused, fused.order[: parts.rerank.window], request, fetch)
+        await load_fields(fused, fused.order[: parts.rerank.window], request, fetch)
         with observer.span("rerank"):
             stages["rerank"] = await parts.rerank.apply(fused, request, Stage(parts.scrub))
 
     is_whole = not any(answer.may_recover for answer in answers)
     page, next_cursor = place.turn(fused.order, request.limit, is_whole)
-    await fetch_winners(fused, page, request, fetch)
+    await load_fields(fused, page, request, fetch)
     if fetch.has_run:
         stages["fetch"] = fetch.outcome()
     hits = [fused.hit(key) for key in page]

@@ -79,6 +79,6 @@ class Rerank:
         return Terms(started, deadline, math.inf if request.is_heavy else self._fair)
 
     def _text(self, fused: Fused, key: str) -> str:
-        fields = fused.fields(key)
+        fields = fused.fields[key]
         parts = (str(part) for name in self.fields for part in elements(value_at(fields, name)))
         return "\n".join(parts).strip()[: self._settings.max_length]
