@@ -4,11 +4,16 @@ import os
 from dataclasses import replace
 from unittest.mock import patch
 
+import httpx
+
 from benchmarks.engines import loaded_engines
 from benchmarks.wide.sizes import USUAL, Stretched
 from tests.support.opensearch import opensearch
 from tests.support.process import scratch_folder
 from tests.support.qdrant_front import qdrant
+
+# Without these, Qdrant reads every payload to filter, or to find a document by its id.
+PAYLOAD_INDEXES = {"doc_id": "keyword", "tenant": "keyword", "year": "integer"}
 
 
 class Bench:
@@ -28,6 +33,7 @@ class Bench:
         if stored not in self._engines:
             loading = loaded_engines(Stretched(self.collection, stored))
             self._engines[stored] = self.stack.enter_context(loading)
+            _index_payloads(self._engines[stored])
         return self._engines[stored]
 
     def queries(self, size, count=None):
@@ -45,3 +51,10 @@ class Bench:
         }
         # A deadline would cut off the very costs that are being looked for.
         return {"timeout": "60s", "depth": size.depth, "backends": backends}
+
+
+def _index_payloads(engines):
+    url = f"{engines.qdrant.url}/collections/{engines.name}/index?wait=true"
+    for name, kind in PAYLOAD_INDEXES.items():
+        body = {"field_name": name, "field_schema": kind}
+        httpx.put(url, json=body, timeout=300, trust_env=False).raise_for_status()

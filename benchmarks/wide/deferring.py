@@ -33,7 +33,7 @@ async def link(bench):
                 for name, url in urls.items():
                     settings["backends"][name]["url"] = url
                 ask = await stack.enter_async_context(ways.library(settings))
-                searches[label] = partial(_search, ask)
+                searches[label] = partial(ways.search, ask)
                 await timing.measure(searches[label], queries, 1)
             timings = await timing.interleaved(
                 searches, queries, at_once=1, rounds=bench.rounds, per_round=QUERIES
@@ -56,7 +56,7 @@ async def embedded(bench):
         settings, queries = indexes[size.kilobytes] | {"depth": size.depth}, bench.queries(size, 50)
         async with ways.library(settings) as ask:
             for name in settings["backends"]:
-                search = partial(_search, ask, backends=[name])
+                search = partial(ways.search, ask, backends=[name])
                 await timing.measure(search, queries, 1)
                 cpu_ms, share = await _loading_share(search, queries)
                 spared = share * (1 - contenders.TOP / size.depth)
@@ -80,10 +80,6 @@ async def _loading_share(search, queries):
     with patch.object(Snapshot, "entry", timed):
         took = await timing.measure(search, queries, 1)
     return took.cpu_ms, 1000 * sum(seconds) / len(queries) / took.cpu_ms
-
-
-def _search(ask, query, **arguments):
-    return ask(query=query.text, vector=query.vector, **arguments)
 
 
 def _label(size):

@@ -21,6 +21,10 @@ from tests.support.sidecar import sidecar as running_sidecar
 _decode = msgspec.json.Decoder(SearchResponse).decode
 
 
+def search(ask, query, **arguments):
+    return ask(query=query.text, vector=query.vector, **arguments)
+
+
 @asynccontextmanager
 async def library(settings):
     async with Broker.from_dict(settings) as broker:
