@@ -1,7 +1,7 @@
 """HTTP for every remote plug-in: one pool for each service, and one reading of its failures.
 
-It is aiohttp, called directly. httpx's own pool loses a slot for good whenever a request is
-cancelled at the wrong moment, and httpx over aiohttp's pool adds a fifth to a search's CPU.
+It stands on aiohttp. httpx's own pool loses a slot for good whenever a request is cancelled at
+the wrong moment, and a broker cancels requests as a matter of course.
 """
 
 import ssl
@@ -14,19 +14,17 @@ from typing import Any, TypeVar
 
 import aiohttp
 import msgspec
+from aiohttp.http import HttpProcessingError
 from multidict import CIMultiDict
 from pydantic import SecretStr
 from yarl import URL
 
 from search_broker.plugin import BackendError, ConfigError, Fault, RemoteSettings
 from search_broker.telemetry.context import REQUEST_ID, passed_on
+from search_broker_adapters.pool import Pool
 
 T = TypeVar("T")
 
-# Qdrant and uvicorn close idle connections after 5 s. Closing first avoids a race with them.
-_KEEP_ALIVE = 4.0
-# Past this aiohttp stops and restarts reading, at two system calls a time.
-_READ_AHEAD = 1 << 20
 _FAULTS = {
     400: Fault.REJECTED,
     413: Fault.REJECTED,
@@ -71,14 +69,14 @@ class Transport:
         self.headers = CIMultiDict(
             {"content-type": "application/json", "accept": "application/json"}
         )
-        self.headers["accept-encoding"] = "identity"
+        self.headers.update({"accept-encoding": "identity", "user-agent": "search-broker"})
         if url.user or url.password:
             self.headers["authorization"] = basic_auth(url.user or "", url.password or "")
         self.headers.update(headers or {})
         self.headers.update({k: v.get_secret_value() for k, v in settings.headers.items()})
         self.tls = _tls_context(settings) if url.scheme == "https" else None
         self._max_reply_size = settings.max_reply_size
-        self._session: aiohttp.ClientSession | None = None
+        self._pool: Pool | None = None
 
     def at(self, *segments: str) -> URL:
         """The URL of a path under the service's own, which may have a prefix and a query."""
@@ -92,52 +90,25 @@ class Transport:
         headers: Mapping[str, str] | None = None,
     ) -> bytes:
         """The body of a successful reply. The caller's cancel scope is the only time limit."""
-        session = self._session or self._open()
+        self._pool = self._pool or Pool(self.url, self.headers, self.tls, self._max_reply_size)
         if context := passed_on.get():
             headers = {**{self._names.get(k, k): v for k, v in context.items()}, **(headers or {})}
         try:
-            response = await session.request(
-                method, url, data=body, headers=headers, allow_redirects=False
+            reply, content = await self._pool.exchange(
+                method, url.raw_path_qs, body or b"", headers
             )
-            try:
-                content = await self._read(response)
-            finally:
-                response.release()  # closes the connection, unless the reply was read to its end
-        except aiohttp.ClientError as error:
+        except (aiohttp.ClientError, HttpProcessingError, OSError) as error:
             raise _connection_error(error) from None
-        if not 200 <= response.status < 300:
-            raise StatusError(response.status, content, response.headers.get("retry-after"))
+        if not 200 <= reply.code < 300:
+            raise StatusError(reply.code, content, reply.headers.get("retry-after"))
         return content
 
     async def post(self, url: URL, body: Any, reply: msgspec.json.Decoder[T]) -> T:
         return decode(await self.send("POST", url, msgspec.json.encode(body)), reply)
 
     async def aclose(self) -> None:
-        if self._session:
-            await self._session.close()
-
-    def _open(self) -> aiohttp.ClientSession:
-        # No limit: time spent queueing for a connection would be blamed on the service.
-        pool = aiohttp.TCPConnector(limit=0, keepalive_timeout=_KEEP_ALIVE, ssl=self.tls or True)
-        self._session = aiohttp.ClientSession(
-            connector=pool,
-            headers=self.headers,
-            cookie_jar=aiohttp.DummyCookieJar(),
-            timeout=aiohttp.ClientTimeout(total=None),
-            read_bufsize=_READ_AHEAD,
-        )
-        return self._session
-
-    async def _read(self, response: aiohttp.ClientResponse) -> bytes:
-        chunks, size, stream = [], 0, response.content
-        while not stream.at_eof():
-            chunks.append(await stream.readany())
-            size += len(chunks[-1])
-            if size > self._max_reply_size:
-                # How much a backend sends is mostly down to the caller's limit and fields.
-                reason = f"reply is over max_reply_size ({self._max_reply_size:,} bytes)"
-                raise BackendError(reason, Fault.REJECTED)
-        return b"".join(chunks)
+        if self._pool:
+            await self._pool.aclose()
 
 
 def decode(content: bytes, reply: msgspec.json.Decoder[T]) -> T:
@@ -157,7 +128,7 @@ def basic_auth(user: str, password: str) -> str:
     return "Basic " + b64encode(f"{user}:{password}".encode()).decode()
 
 
-def _connection_error(error: aiohttp.ClientError) -> BackendError:
+def _connection_error(error: Exception) -> BackendError:
     """aiohttp's own messages can hold the URL, and with it a key, so they are not passed on."""
     if isinstance(error, aiohttp.ClientSSLError):
         return BackendError("TLS handshake failed", Fault.UNAVAILABLE, detail=str(error.__cause__))
@@ -166,7 +137,7 @@ def _connection_error(error: aiohttp.ClientError) -> BackendError:
         if isinstance(error.os_error, ConnectionRefusedError):
             detail = f"{error.host}:{error.port} refused the connection"
         return BackendError("could not connect", Fault.UNAVAILABLE, detail=detail)
-    if isinstance(error, aiohttp.ClientResponseError):
+    if isinstance(error, HttpProcessingError):
         return BackendError("reply is not valid HTTP")
     return BackendError("connection lost before the reply ended", Fault.UNAVAILABLE)
 
