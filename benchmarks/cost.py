@@ -20,7 +20,7 @@ def main():
     parser.add_argument("--at-once", type=int, nargs="+", default=[1, 16, 64])
     parser.add_argument("--rounds", type=int, default=6)
     parser.add_argument("--per-round", type=int, default=300, help="searches in each turn")
-    parser.add_argument("--warm-up", type=int, default=3000, help="searches to warm the JVM")
+    parser.add_argument("--warm-up", type=int, default=3000, help="searches by each, for the JVM")
     options = parser.parse_args()
     with loaded_engines(options.collection) as engines:
         asyncio.run(compare(engines, options))
@@ -37,8 +37,8 @@ async def compare(engines, options):
             contender.__name__: await stack.enter_async_context(contender(engines, options.depth))
             for contender in (contenders.plain, contenders.floor, contenders.broker)
         }
-        warm_up = islice(cycle(queries), options.warm_up)
-        await timing.latencies_ms(searches["floor"], warm_up, at_once=8)
+        for search in searches.values():
+            await timing.latencies_ms(search, islice(cycle(queries), options.warm_up), at_once=8)
         await check_agreement(searches, queries)
         rows = []
         for at_once in options.at_once:

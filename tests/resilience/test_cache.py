@@ -39,6 +39,9 @@ async def test_everything_that_affects_a_list_is_in_its_key():
         {"fields": ["a"]},
         {"limit": 60},
         {"highlight": True},
+        {"group_by": "a"},
+        {"group_by": "b"},
+        {"limit": 100},
     ]
     for arguments in searches * 2:
         await broker.search(**{"query": "q", "vector": [1], **arguments})
@@ -77,9 +80,9 @@ async def test_a_hung_backend_trips_its_breaker_behind_a_cache(fake_clock):
 def test_the_least_recently_used_go_first_and_the_size_holds():
     cache = Cache(ttl=1, max_size=3000)
     for key in (b"a", b"b"):
-        cache.put(key, b"." * 1000, 0)
+        cache.put(key, "value", 1000, 0)
     cache.get(b"a", 0)
-    cache.put(b"c", b"." * 1000, 0)
-    cache.put(b"huge", b"." * 3000, 0)
+    cache.put(b"c", "value", 1000, 0)
+    cache.put(b"huge", "value", 3000, 0)
     assert [key for key in (b"a", b"b", b"c", b"huge") if cache.get(key, 0)] == [b"a", b"c"]
     assert cache.size <= 3000

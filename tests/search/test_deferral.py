@@ -1,24 +1,28 @@
 import msgspec
 
 from search_broker.plugin import Candidate
+from search_broker.resilience.guard import Guard
 from search_broker.search.deferral import DeferralPolicy
 
 
-def policy_for(document_size):
-    policy = DeferralPolicy("auto")
+def policy_for(document_size, latency=0.01, in_flight=0):
+    guard = Guard("a", [None], hedge=False, is_busy=bool)
+    guard.replicas[0].latency, guard.replicas[0].in_flight = latency, in_flight
+    policy = DeferralPolicy("auto", guard)
     policy.saw_documents([Candidate(1, None, msgspec.Raw(b"." * document_size))])
     return policy
 
 
 def test_it_pays_only_for_enough_unused_bytes_and_with_time_to_spare():
-    assert policy_for(2000).pays(90, usual_latency=0.01, time_left=2, now=0)
-    assert not policy_for(50).pays(90, usual_latency=0.01, time_left=2, now=0)
-    assert not policy_for(2000).pays(90, usual_latency=1, time_left=2, now=0)
+    assert policy_for(2000).pays(90, time_left=2, now=0)
+    assert not policy_for(500).pays(90, time_left=2, now=0)
+    assert policy_for(500, in_flight=3).pays(90, time_left=2, now=0)
+    assert not policy_for(2000, latency=1).pays(90, time_left=2, now=0)
 
 
 def test_a_slow_link_turns_it_off_for_a_while_unless_documents_are_huge():
     small, huge = policy_for(2000), policy_for(50_000)
     for policy in (small, huge) * 8:
         policy.saw_lone_fetch(0.04, now=0)
-    assert [small.pays(90, 0.04, 2, now) for now in (1, 61)] == [False, True]
-    assert huge.pays(90, 0.04, 2, now=1)
+    assert [small.pays(90, 2, now) for now in (1, 61)] == [False, True]
+    assert huge.pays(90, 2, now=1)

@@ -3,9 +3,9 @@
 import math
 from typing import Any
 
-import anyio
 import msgspec
 
+from search_broker.model.clock import now
 from search_broker.model.contracts import EXPECTED_TIMEOUT
 from search_broker.model.filter_syntax import restricted, to_syntax
 from search_broker.model.filters import Filter, Value
@@ -51,7 +51,7 @@ class HttpAdapter(Adapter):
         params, body = self._request.render({**values, "filter": filter and to_syntax(filter)})
         url = self._http.url.extend_query(_parameters(params)) if params else self._http.url
         content = None if body is None else msgspec.json.encode(body)
-        if (remaining := query.deadline - anyio.current_time()) < math.inf:
+        if (remaining := query.deadline - now()) < math.inf:
             headers[EXPECTED_TIMEOUT] = str(max(int(remaining * 1000), 1))
         try:
             reply = await self._http.send(self._settings.method, url, content, headers)

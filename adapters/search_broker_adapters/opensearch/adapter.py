@@ -4,9 +4,9 @@ from collections.abc import Awaitable, Callable, Sequence
 from typing import TYPE_CHECKING, Any, cast
 from urllib.parse import quote
 
-import anyio
 from msgspec.structs import replace
 
+from search_broker.model.clock import now
 from search_broker.plugin import (
     MATCH_END,
     MATCH_START,
@@ -215,7 +215,7 @@ class OpenSearchAdapter(Adapter):
             "track_total_hits": False,
         }
         # Stopping a little early lets the server send the hits that it has found so far.
-        allowed = query.deadline - anyio.current_time() - 1.5 * _CLOCK_TICK
+        allowed = query.deadline - now() - 1.5 * _CLOCK_TICK
         if 2 * _CLOCK_TICK < allowed < 3600:
             body["timeout"] = f"{int(allowed * 1000)}ms"
         return body

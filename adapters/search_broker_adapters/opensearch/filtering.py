@@ -9,7 +9,7 @@ from search_broker.model.filters import Filter, matches, tests_in
 from search_broker.model.paths import covers
 from search_broker.plugin import BackendError, BackendQuery, Fault, Unenforceable
 from search_broker_adapters.opensearch.clauses import Clause, all_of, any_of, terms, without
-from search_broker_adapters.opensearch.filters import DOUBT, STALE, Translation, translate
+from search_broker_adapters.opensearch.filters import DOUBT, STALE, translate
 from search_broker_adapters.opensearch.reply import Hit, Reply
 from search_broker_adapters.opensearch.schema import Schema, SchemaCache
 from search_broker_adapters.transport import StatusError
@@ -17,7 +17,6 @@ from search_broker_adapters.transport import StatusError
 Search = Callable[[BackendQuery, Clause], Awaitable[Reply[Hit]]]
 
 _MAX_ROUNDS = 4
-_MAX_KEPT, _MAX_KEPT_SIZE = 256, 512
 
 
 class _Stale(BackendError):
@@ -42,7 +41,7 @@ async def filtered(
 async def _settled(
     search: Search, query: BackendQuery, filter: Filter, schema: Schema
 ) -> Reply[Hit]:
-    clause, doubted_paths = _translated(filter, schema)
+    clause, doubted_paths = schema.translations.get(filter, lambda: translate(filter, schema))
     if doubted_paths:
         query = _loading(query, [test.field for test in tests_in(filter)])
     for _ in range(_MAX_ROUNDS):
@@ -58,15 +57,6 @@ async def _settled(
         f"the index cannot tell many values of {paths} apart: "
         "map them as double, date_nanos, or keyword with a higher `ignore_above`"
     )
-
-
-def _translated(filter: Filter, schema: Schema) -> Translation:
-    key = msgspec.msgpack.encode(filter)  # As Python compares filters, 1 equals true.
-    if (translation := schema.translations.get(key)) is None:
-        translation = translate(filter, schema)
-        if len(key) <= _MAX_KEPT_SIZE and len(schema.translations) < _MAX_KEPT:
-            schema.translations[key] = translation
-    return translation
 
 
 def _belongs(hit: Hit, filter: Filter) -> bool:

@@ -18,6 +18,7 @@ from opensearchpy import AsyncOpenSearch
 from search_broker.model.clock import now
 from search_broker_adapters.opensearch.client import missing_index
 from search_broker_adapters.remote_index import MARK
+from search_broker_adapters.translations import Translations
 from search_broker_adapters.transport import StatusError, decode
 
 Json = dict[str, Any]
@@ -101,8 +102,7 @@ class Schema:
         self.indices = list(mappings)
         self.layouts = [Layout(names, mappings[names[0]], is_guessed) for names in alike.values()]
         self.possible = lru_cache(maxsize=8)(self._possible)
-        self.translations: dict[bytes, Any] = {}
-        """Filters already translated. Kept here, they expire with the schema."""
+        self.translations: Translations[Any] = Translations()
 
     def _possible(self, paths: tuple[str, ...]) -> tuple[str, ...]:
         """The paths that are mapped, or could be in a document without being mapped."""

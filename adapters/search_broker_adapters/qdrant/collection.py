@@ -4,10 +4,10 @@ import re
 from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar
 
-import anyio
 import msgspec
 from yarl import URL
 
+from search_broker.model.clock import now
 from search_broker.model.filters import Filter, tests_in
 from search_broker.plugin import BackendError, Unenforceable
 from search_broker_adapters.qdrant.errors import explained
@@ -19,6 +19,7 @@ from search_broker_adapters.qdrant.filters import (
 )
 from search_broker_adapters.qdrant.schema import Schema
 from search_broker_adapters.qdrant.settings import QdrantSettings
+from search_broker_adapters.translations import Translations
 from search_broker_adapters.transport import StatusError, Transport, decode
 
 T = TypeVar("T")
@@ -46,19 +47,23 @@ class Collection:
         self.batch_url = self._http.at(*query, "batch")
         self.vector_name = settings.vector_name or ""
         self._schema: Schema | None = None
+        self._conditions: Translations[Condition] = Translations()
         self._stale_at = 0.0
 
     async def schema(self) -> Schema:
-        now = anyio.current_time()
-        if self._schema is None or now >= self._stale_at:
+        if self._schema is None or now() >= self._stale_at:
             # Set first, so that other searches go on with the old schema meanwhile.
-            self._stale_at = now + _SCHEMA_SECONDS
+            self._stale_at = now() + _SCHEMA_SECONDS
             self._schema = decode(await self._send("GET", self._url), _SCHEMA).result
+            self._conditions = Translations()
         return self._schema
 
     async def condition(self, filter: Filter) -> Condition:
-        filter = self._naming.with_parents(filter)
-        return to_qdrant(filter, await self.schema(), self._naming.metadata)
+        schema = await self.schema()
+        return self._conditions.get(
+            filter,
+            lambda: to_qdrant(self._naming.with_parents(filter), schema, self._naming.metadata),
+        )
 
     async def post(self, url: URL, body: Any, reply: msgspec.json.Decoder[T]) -> T:
         return decode(await self._send("POST", url, msgspec.json.encode(body)), reply)

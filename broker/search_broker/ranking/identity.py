@@ -6,6 +6,7 @@ from typing import TypeVar
 
 T = TypeVar("T")
 
+_UUID_DIGITS = 32
 _UUID = re.compile(r"[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}", re.IGNORECASE | re.ASCII)
 
 
@@ -14,10 +15,10 @@ def keys_of(ids: Iterable[object]) -> list[str]:
 
     Qdrant returns a UUID in lower case with hyphens, however it was written elsewhere.
     """
-    return [
-        text.replace("-", "").lower() if len(text) >= 32 and _UUID.fullmatch(text) else text
-        for text in map(str, ids)
-    ]
+    texts = list(map(str, ids))
+    if max(map(len, texts), default=0) < _UUID_DIGITS:
+        return texts
+    return [text.replace("-", "").lower() if _UUID.fullmatch(text) else text for text in texts]
 
 
 def positions_of(keys: Iterable[str], most: int) -> dict[str, int]:

@@ -39,6 +39,15 @@ class Guard(Generic[P]):
         self._is_busy = is_busy
         self._last_failure = ""
 
+    @property
+    def latency(self) -> float:
+        """How long its quickest replica has been taking."""
+        return min([replica.latency for replica in self.replicas])
+
+    @property
+    def is_idle(self) -> bool:
+        return not sum([replica.in_flight for replica in self.replicas])
+
     async def call(self, operation: Callable[[P], Awaitable[T]], terms: Terms) -> T:
         """The caller's cancel scope enforces the deadline; `terms` only tells of it."""
         first = choose(self.replicas, now(), terms.insist)

@@ -16,7 +16,6 @@ from search_broker.model.contracts import (
     Adapter,
     BackendQuery,
     Candidate,
-    CandidateList,
     Fetches,
     Vector,
 )
@@ -95,7 +94,7 @@ class Backend:
                 f"backends.{self.name}.late_fetch needs opensearch or qdrant, "
                 "with no cache or id_hash"
             )
-        self._deferral = DeferralPolicy(settings.late_fetch) if can_defer else None
+        self._deferral = DeferralPolicy(settings.late_fetch, guard) if can_defer else None
         self._embedder = embedder
         self._fair = fair
         self._scrub = scrub
@@ -118,7 +117,7 @@ class Backend:
         self, query: BackendQuery, candidates: Sequence[Candidate], terms: Terms
     ) -> Sequence[Candidate | None]:
         query = replace(query, deadline=terms.deadline)
-        is_alone = not any(replica.in_flight for replica in self.guard.replicas)
+        is_alone = self.guard.is_idle
         fetched = await self.guard.call(
             lambda adapter: cast(Fetches, adapter).fetch(query, candidates), terms
         )
@@ -158,24 +157,24 @@ class Backend:
 
     async def _list(self, request: Request, terms: Terms, progress: _Progress) -> Ranked:
         query = self.query(request, terms.deadline)
-        if self._deferral and self._defers(self._deferral, query, request):
+        unused, time_left = query.limit - request.winners, request.deadline - request.started
+        if self._deferral and self._deferral.pays(unused, time_left, request.started):
             query = replace(query, deferral=self.documents.deferral(request.group_by))
         while True:
             search = partial(self._search, query, request, progress)
             if self._cached:
-                found = await self._cached.get(query, search, terms, self._patience(request))
+                patience = self._patience(request)
+                ranked = await self._cached.get(query, request, search, terms, patience)
             else:
-                found = await search(terms)
-            if self._deferral and not found.is_thin:
-                self._deferral.saw_documents(found.candidates)
-            progress.ranked, deeper = self.lister.rank(found, query, request)
-            if not deeper:
-                return progress.ranked
-            query = replace(query, limit=deeper)
+                ranked = await search(terms)
+            if not ranked.deeper:
+                return ranked
+            progress.ranked = ranked
+            query = replace(query, limit=ranked.deeper)
 
     async def _search(
         self, query: BackendQuery, request: Request, progress: _Progress, terms: Terms
-    ) -> CandidateList:
+    ) -> Ranked:
         if self._embedder and query.vector is None:
             progress.is_embedding = True
             vector = await self._embedder.embed(query.text, terms, request.timeout)
@@ -183,12 +182,10 @@ class Backend:
             query = replace(query, vector=vector, model=self._embedder.model)
         if query.deadline != terms.deadline:
             query = replace(query, deadline=terms.deadline)
-        return await self.guard.call(lambda adapter: adapter.search(query), terms)
-
-    def _defers(self, policy: DeferralPolicy, query: BackendQuery, request: Request) -> bool:
-        latency = min(replica.latency for replica in self.guard.replicas)
-        time_left = request.deadline - request.started
-        return policy.pays(query.limit - request.winners, latency, time_left, request.started)
+        found = await self.guard.call(lambda adapter: adapter.search(query), terms)
+        if self._deferral and not found.is_thin:
+            self._deferral.saw_documents(found.candidates)
+        return self.lister.rank(found, query, request)
 
     def _patience(self, request: Request) -> float:
         """How long a call that other searches may come to share can run."""
@@ -205,8 +202,8 @@ class Backend:
 
     def _salvage(self, error: BackendError, progress: _Progress, request: Request) -> Answer:
         if ranked := progress.ranked:
-            ranked.flaw = f"found only {len(ranked.ids)} groups before a deeper search failed"
-            return self._answer(ranked, request)
+            flaw = f"found only {len(ranked.ids)} groups before a deeper search failed"
+            return self._answer(replace(ranked, flaw=flaw), request)
         culprit = f"embedder {self.settings.embedder!r}: " if progress.is_embedding else ""
         status = status_of(error)
         answer = self.no_answer(status, culprit + error.reason, request, error.detail)

@@ -1,52 +1,61 @@
 """One backend's complete lists, kept for a while and shared between identical searches."""
 
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable
 from hashlib import blake2b
 
 import msgspec
 from msgspec.structs import replace
 
 from search_broker.model.clock import now
-from search_broker.model.contracts import BackendQuery, Candidate, CandidateList
+from search_broker.model.contracts import BackendQuery, Candidate
 from search_broker.resilience.cache import Cache
 from search_broker.resilience.flight import SingleFlight
 from search_broker.resilience.outcome import Terms
 from search_broker.search.documents import plain
+from search_broker.search.listing import Ranked
+from search_broker.search.request import Request
 
-
-class _Stored(Candidate, array_like=True, gc=False):
-    id: str | int
-    score: float | None = None
-    fields: msgspec.Raw = msgspec.Raw()
-    highlights: Mapping[str, Sequence[str]] | None = None
-
+# The objects that hold one candidate, its id, its key and its position.
+_ENTRY_SIZE = 400
 
 _encode = msgspec.json.Encoder(enc_hook=plain).encode
-_decode = msgspec.json.Decoder(list[_Stored]).decode
 
 
 class CachedLists:
-    def __init__(self, cache: Cache) -> None:
+    def __init__(self, cache: Cache[Ranked]) -> None:
         self._cache = cache
-        self._flights: SingleFlight[CandidateList] = SingleFlight()
+        self._flights: SingleFlight[Ranked] = SingleFlight()
 
     async def get(
         self,
         query: BackendQuery,
-        call: Callable[[Terms], Awaitable[CandidateList]],
+        request: Request,
+        call: Callable[[Terms], Awaitable[Ranked]],
         terms: Terms,
         seconds: float,
-    ) -> CandidateList:
-        # The whole query is the key, so that nothing added to it later can be forgotten here.
-        key = blake2b(msgspec.msgpack.encode(replace(query, deadline=0, omit=()))).digest()
-        if stored := self._cache.get(key, now()):
-            return CandidateList(_decode(stored))
+    ) -> Ranked:
+        # The whole query is in the key, so that nothing added to it later can be forgotten here.
+        identity = (replace(query, deadline=0, omit=()), request.group_by, request.depth)
+        key = blake2b(msgspec.msgpack.encode(identity)).digest()
+        if kept := self._cache.get(key, now()):
+            return kept
 
-        async def fill(terms: Terms) -> CandidateList:
-            found = await call(terms)
-            if not found.partial:
-                rows = [(c.id, c.score, c.fields or None, c.highlights) for c in found.candidates]
-                self._cache.put(key, _encode(rows), now())
-            return found
+        async def fill(terms: Terms) -> Ranked:
+            ranked = await call(terms)
+            if not ranked.flaw:
+                candidates = list(map(_frozen, ranked.candidates))
+                size = sum(map(_size, candidates))
+                self._cache.put(key, replace(ranked, candidates=candidates), size, now())
+            return ranked
 
         return await self._flights.share(key, fill, terms, seconds)
+
+
+def _frozen(candidate: Candidate) -> Candidate:
+    """As bytes, fields can be measured, and neither the plug-in nor a caller can change them."""
+    fields = msgspec.Raw(_encode(candidate.fields or None))
+    return Candidate(candidate.id, candidate.score, fields, candidate.highlights)
+
+
+def _size(candidate: Candidate) -> int:
+    return _ENTRY_SIZE + len(candidate.fields) + len(_encode([candidate.id, candidate.highlights]))

@@ -7,14 +7,17 @@ that, and costs a round trip.
 import math
 from collections import deque
 from collections.abc import Sequence
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
 
 from search_broker.model.contracts import Candidate
+from search_broker.resilience.guard import Guard
 
 # Below this, the extra request costs this process more than the smaller reply saves it.
 _LEAST_SAVED_BYTES = 96_000
+# Under load a request costs less, and the engine's time is what is scarce.
+_LEAST_SAVED_BYTES_UNDER_LOAD = 32_000
 # About what OpenSearch takes to load, encode and send one byte of a document.
 _SECONDS_PER_BYTE = 25e-9
 # What a fetch may take over a fast link, where a little latency is traded for much less load.
@@ -24,19 +27,21 @@ _JUDGE_AGAIN_AFTER = 60.0
 
 
 class DeferralPolicy:
-    def __init__(self, setting: bool | Literal["auto"]) -> None:
+    def __init__(self, setting: bool | Literal["auto"], guard: Guard[Any]) -> None:
+        self._guard = guard
         self._setting = setting
         self._document_size = 0.0
         self._fetch_times: deque[float] = deque(maxlen=_FETCHES_TO_JUDGE)
         self._round_trip = 0.0
         self._judged_until = -math.inf
 
-    def pays(self, unused: int, usual_latency: float, time_left: float, now: float) -> bool:
+    def pays(self, unused: int, time_left: float, now: float) -> bool:
         """`unused` is how many of the candidates cannot be among the winners."""
         if self._setting != "auto":
             return self._setting
         saved = unused * self._document_size
-        if saved < _LEAST_SAVED_BYTES or 4 * usual_latency > time_left:
+        least = _LEAST_SAVED_BYTES if self._guard.is_idle else _LEAST_SAVED_BYTES_UNDER_LOAD
+        if saved < least or 4 * self._guard.latency > time_left:
             return False
         is_too_far = self._round_trip > _QUICK_FETCH + saved * _SECONDS_PER_BYTE
         return not (is_too_far and now < self._judged_until)

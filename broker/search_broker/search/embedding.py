@@ -29,7 +29,7 @@ class QueryEmbedder:
         self.model = guard.replicas[0].plugin.model
         self._settings = settings
         self._fair = fair
-        self._cache = settings.cache and Cache(settings.cache.ttl, settings.cache.max_size)
+        self._cache = settings.cache and Cache[bytes](settings.cache.ttl, settings.cache.max_size)
         self._flights: SingleFlight[Vector] = SingleFlight()
 
     async def embed(self, text: str, terms: Terms, seconds: float) -> Vector:
@@ -48,5 +48,5 @@ class QueryEmbedder:
             raise BackendError("returned an unusable vector")
         self.model = plugin.model
         if self._cache:
-            self._cache.put(text.encode(), vector.tobytes(), now())
+            self._cache.put(text.encode(), vector.tobytes(), len(vector) * vector.itemsize, now())
         return vector.tolist()

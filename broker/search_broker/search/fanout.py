@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from operator import attrgetter
 
 import anyio
 
@@ -13,6 +14,8 @@ from search_broker.search.request import Request
 from search_broker.search.stage import Stage
 from search_broker.search.variants import ask_each_phrasing
 from search_broker.telemetry.observer import Observer
+
+_LATENCY = attrgetter("guard.latency")
 
 
 class FanOut:
@@ -59,10 +62,12 @@ class FanOut:
 
         try:
             async with anyio.create_task_group() as group:
-                for backend in backends[1:]:
+                # The slowest decides when the search ends, so it is asked first.
+                slowest, *others = sorted(backends, key=_LATENCY, reverse=True)
+                for backend in others:
                     group.start_soon(ask, backend, insist)
                 # This task would only wait, and a task is the dearest thing here.
-                await ask(backends[0], insist)
+                await ask(slowest, insist)
         finally:
             for timer in timers:
                 timer.cancel()

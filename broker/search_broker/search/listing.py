@@ -31,6 +31,8 @@ class Ranked(Struct):
     candidates: Sequence[Candidate]
     flaw: str | None = None
     """Why the list is not all that it should be."""
+    deeper: int | None = None
+    """If it holds too few groups, how many candidates to ask for next."""
     thin: set[int] = set()
     """The positions whose fields are still to be fetched."""
     query: BackendQuery | None = None
@@ -47,10 +49,7 @@ class Lister:
         self._min_score = None if adapter.applies_min_score else settings.min_score
         self._sign = -1 if adapter.scores_are_distances else 1
 
-    def rank(
-        self, found: CandidateList, query: BackendQuery, request: Request
-    ) -> tuple[Ranked, int | None]:
-        """The list, and how many candidates to ask for next if it holds too few groups."""
+    def rank(self, found: CandidateList, query: BackendQuery, request: Request) -> Ranked:
         asked = query.limit
         candidates = self._good_enough(found.candidates[:asked])
         ranked = self._ranked(candidates, found.has_shared_ids, request)
@@ -58,14 +57,13 @@ class Lister:
         groups = len(ranked.ids)
         if found.is_thin and (request.loaded_fields != () or request.highlight):
             ranked.thin, ranked.query = set(range(groups)), query
-        if not request.group_by or groups == request.depth or len(candidates) < asked:
-            return ranked, None
-        if asked == MAX_LIMIT:
-            if groups < request.limit:
+        if request.group_by and groups < request.depth and len(candidates) == asked:
+            if asked < MAX_LIMIT:
+                growth = min(max(1.5 * request.depth / groups, 2), _FASTEST_DEEPENING)
+                ranked.deeper = min(int(asked * growth), MAX_LIMIT)
+            else:
                 ranked.flaw = f"its best {MAX_LIMIT:,} chunks hold only {groups} groups"
-            return ranked, None
-        growth = min(max(1.5 * request.depth / groups, 2), _FASTEST_DEEPENING)
-        return ranked, min(int(asked * growth), MAX_LIMIT)
+        return ranked
 
     def id_of(self, candidate: Candidate) -> Any:
         """Its own id, before any grouping or prefix."""

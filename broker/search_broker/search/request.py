@@ -1,7 +1,6 @@
 """Checking the caller's arguments. Each function returns a clean value or raises InvalidQuery."""
 
 import math
-from array import array
 from collections.abc import Collection, Mapping
 from datetime import timedelta
 from difflib import get_close_matches
@@ -58,9 +57,8 @@ class Request(msgspec.Struct, kw_only=True):
 
     def identity(self) -> bytes:
         """Everything that must be the same on every page of a search."""
-        vectors = [array("f", vector).tobytes() for vector in self.vectors.values()]
         scope = sorted((field, sorted(map(repr, values))) for field, values in self.scope.items())
-        parts = (self.text, self.filter, scope, self.group_by, self.weights, vectors)
+        parts = (self.text, self.filter, scope, self.group_by, self.weights, self.vectors)
         ranking = (self.variants, self.method, self.k)
         return msgspec.msgpack.encode((parts, ranking))
 

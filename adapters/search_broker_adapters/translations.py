@@ -1,0 +1,27 @@
+"""Filters already put in an engine's terms. Applications send the same few again and again."""
+
+from collections.abc import Callable
+from typing import Generic, TypeVar
+
+import msgspec
+
+from search_broker.model.filters import Filter
+
+T = TypeVar("T")
+
+_MAX_KEPT, _MAX_KEPT_SIZE = 256, 512
+
+
+class Translations(Generic[T]):
+    """They depend on the engine's schema, so they are thrown away with it."""
+
+    def __init__(self) -> None:
+        self._kept: dict[bytes, T] = {}
+
+    def get(self, filter: Filter, translate: Callable[[], T]) -> T:
+        key = msgspec.msgpack.encode(filter)  # As Python compares filters, 1 equals true.
+        if (translation := self._kept.get(key)) is None:
+            translation = translate()
+            if len(key) <= _MAX_KEPT_SIZE and len(self._kept) < _MAX_KEPT:
+                self._kept[key] = translation
+        return translation
