@@ -26,5 +26,5 @@ def draw(results, path):
             axes.axvspan(*SHADED[name], color="0.93", zorder=0)
         axes.set(title=title, xlabel=x, ylabel=y, ylim=(0, None))
         axes.spines[["top", "right"]].set_visible(False)
-    figure.axes[0].legend(frameon=False, loc="upper left")
+    figure.axes[0].legend(frameon=False, loc="center left", handlelength=1, fontsize="small")
     figure.savefig(path, dpi=130)

@@ -1,11 +1,12 @@
 """Finding the hits in a reply. A reply of the wrong shape is an error, never zero hits."""
 
 import math
+from types import NoneType
 from typing import Any
 
 import jmespath
 
-from search_broker.model.paths import value_at
+from search_broker.model.paths import values_at
 from search_broker.plugin import BackendError, Candidate, CandidateList
 from search_broker_adapters.http.settings import ReplySettings
 
@@ -29,23 +30,25 @@ class ReplyReader:
             raise _wrong_shape(f"no list at {self._paths.hits!r}")
         is_partial = error or (self._partial and self._partial.search(reply))
         return CandidateList(
-            [self._candidate(hit) for hit in hits],
+            self._candidates(hits),
             "the backend says that its answer is incomplete" if is_partial else None,
         )
 
-    def _candidate(self, hit: Any) -> Candidate:
+    def _candidates(self, hits: list[Any]) -> list[Candidate]:
+        """Read and checked a column at a time, which is far quicker than a hit at a time."""
         paths = self._paths
-        id = _at(hit, paths.id)
-        if type(id) not in (str, int):
+        ids, documents = _column(hits, paths.id), _column(hits, paths.fields)
+        if not set(map(type, ids)) <= {str, int}:
             raise _wrong_shape(f"a hit has no text or whole number at {paths.id!r}")
-        fields = _at(hit, paths.fields)
-        if fields is not None and type(fields) is not dict:
+        if not set(map(type, documents)) <= {dict, NoneType}:
             raise _wrong_shape(f"a hit has no object at {paths.fields!r}")
-        return Candidate(id, self._score(_at(hit, paths.score)), fields)
+        scores = [
+            score if score is None or type(score) is float else self._score(score)
+            for score in _column(hits, paths.score)
+        ]
+        return list(map(Candidate, ids, scores, documents))
 
     def _score(self, value: Any) -> float | None:
-        if value is None:
-            return None
         try:
             # Weaviate sends scores as text, and Vespa sends "-Infinity" for none.
             score = float(value)
@@ -54,10 +57,10 @@ class ReplyReader:
         return score if math.isfinite(score) else None
 
 
-def _at(hit: Any, path: str | None) -> Any:
+def _column(hits: list[Any], path: str | None) -> list[Any]:
     if path is None:
-        return None
-    return hit if path == "@" else value_at(hit, path)
+        return [None] * len(hits)
+    return hits if path == "@" else values_at(hits, path)
 
 
 def _wrong_shape(problem: str) -> BackendError:

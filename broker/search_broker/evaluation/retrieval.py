@@ -18,7 +18,6 @@ from search_broker.ranking.identity import keys_of
 from search_broker.search.backend import Answer
 from search_broker.search.broker import Broker
 from search_broker.search.listing import Ranked
-from search_broker.search.overlap import OverlapWatch
 from search_broker.settings.schema import BrokerSettings
 
 # The last pause outlasts a breaker's first opening.
@@ -66,15 +65,6 @@ class Retrieved:
         return {outcome.query.id: outcome.faults for outcome in self.outcomes if outcome.faults}
 
 
-class _FirstLists(OverlapWatch):
-    """The watch is shown each backend's whole list, before feedback can replace it."""
-
-    lists: dict[str, Ranked]
-
-    def observe(self, answers: Sequence[Answer]) -> None:
-        self.lists = {answer.backend.name: answer.lists[0] for answer in answers if answer.lists}
-
-
 async def retrieve(
     settings: BrokerSettings,
     dataset: Dataset,
@@ -99,7 +89,8 @@ class _Searcher:
         self._vectors = _query_vectors(broker, dataset, options.vectors)
         self._spelling = dict(dataset.spelling)
         self._checks = {name: IdCheck(b, dataset) for name, b in broker.parts.backends.items()}
-        self._first = broker.parts.overlap = _FirstLists({})
+        self._first_lists: dict[str, Ranked] = {}
+        broker.parts.watchers.append(self._keep_lists)
         self._retried = self._degraded_in_a_row = 0
 
     async def insist(self, query: Query) -> Outcome:
@@ -119,9 +110,12 @@ class _Searcher:
             ]
             raise Degraded("\n  ".join(lines))
         self._degraded_in_a_row = self._degraded_in_a_row + 1 if outcome.faults else 0
-        for name, ranked in self._first.lists.items():
+        for name, ranked in self._first_lists.items():
             self._checks[name].observe(query, ranked)
         return outcome
+
+    def _keep_lists(self, answers: Sequence[Answer]) -> None:
+        self._first_lists = {each.backend.name: each.lists[0] for each in answers if each.lists}
 
     def findings(self) -> list[str]:
         """What the reader of the scores should know. Raises if they could only be zero."""
@@ -139,7 +133,7 @@ class _Searcher:
         return notes
 
     async def _search(self, query: Query) -> Outcome:
-        self._first.lists = {}
+        self._first_lists = {}
         try:
             response = await self._broker.search(
                 query.text,
@@ -155,7 +149,7 @@ class _Searcher:
             fused = Result(ranking, response.took_ms)
             reports, stages = response.backends, response.stages
         backends = dict.fromkeys(reports, Result())
-        for name, ranked in self._first.lists.items():
+        for name, ranked in self._first_lists.items():
             scores = (candidate.score for candidate in ranked.candidates)
             ranking = self._ranking(zip(ranked.ids, scores, strict=True))
             backends[name] = Result(ranking, reports[name].took_ms)

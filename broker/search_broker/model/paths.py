@@ -30,6 +30,15 @@ def value_at(document: Any, path: str) -> Any:
     return None
 
 
+def values_at(documents: Iterable[Any], path: str) -> list[Any]:
+    """`value_at` for each document, without a call for each where one look-up settles it."""
+    is_nested = "." in path
+    return [
+        value_at(document, path) if is_nested or type(document) is not dict else document.get(path)
+        for document in documents
+    ]
+
+
 def pick(document: Mapping[str, Any], paths: Iterable[str]) -> dict[str, Any]:
     """The parts of a document at the given paths, nested as they were."""
     picked = {}

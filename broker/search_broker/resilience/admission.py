@@ -35,7 +35,7 @@ class Limit:
         elif company < _LIGHT_LOAD:
             self._uncrowded += _SMOOTHING * (took - self._uncrowded)
         # A backend that is slow for everyone, however few, is no reason to turn searches away.
-        if took > timeout / 2 and took > 2 * self._uncrowded:
+        if took > timeout / 4 and took > 2 * self._uncrowded:
             self.value = max(self.value - 0.5, self._least)
         elif self.value < self._most:
             self.value = min(self.value + 0.25, self._most)

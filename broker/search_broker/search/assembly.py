@@ -1,13 +1,13 @@
 """Building the parts of a broker from its settings."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AsyncExitStack
 from typing import Any
 
 from search_broker.model.contracts import Adapter, Plugin
 from search_broker.model.errors import ConfigError
 from search_broker.resilience.guard import Guard
-from search_broker.search.backend import Backend
+from search_broker.search.backend import Answer, Backend
 from search_broker.search.embedding import QueryEmbedder
 from search_broker.search.feedback import takes_feedback
 from search_broker.search.functions import FunctionAdapter
@@ -45,7 +45,9 @@ class Parts:
             self._guard("rerankers", "rerank", settings.rerank),
             self._fair(settings.rerank),
         )
-        self.overlap = OverlapWatch({name: b.id_prefix for name, b in settings.backends.items()})
+        overlap = OverlapWatch({name: b.id_prefix for name, b in settings.backends.items()})
+        self.watchers: list[Callable[[Sequence[Answer]], None]] = [overlap.observe]
+        """Each is shown every search's lists, before feedback can replace any."""
         self.observer = Observer(
             log_queries=settings.log_queries, metrics=settings.metrics, traces=settings.traces
         )

@@ -31,7 +31,8 @@ async def run(parts: Parts, request: Request, place: Cursor, arrived: float) -> 
         observer.searched("failed", request.text, reports, {}, 0, milliseconds(now() - arrived))
         raise SearchFailed(failure, _with_the_unasked(reports, parts))
 
-    parts.overlap.observe(answers)
+    for watch in parts.watchers:
+        watch(answers)
     fused = Fused(answers, request)
     stages = {}
     if settings.feedback:
