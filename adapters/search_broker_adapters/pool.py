@@ -41,7 +41,11 @@ class Pool:
         self, method: str, target: str, body: bytes, headers: Mapping[str, str] | None
     ) -> tuple[RawResponseMessage, bytes]:
         """`target` is already percent-encoded. Raises aiohttp's own errors."""
-        lines = _lines(self._headers | _lowered(headers)) if headers else self._header_lines
+        lines = self._header_lines
+        if headers:
+            own = _lowered(headers)
+            is_added = own.keys().isdisjoint(self._headers)
+            lines = lines + _lines(own) if is_added else _lines(self._headers | own)
         head = f"{method} {target} HTTP/1.1\r\n{lines}content-length: {len(body)}\r\n\r\n"
         connection = await self._connector.connect(self._address, [], _NO_TIMEOUT)
         try:

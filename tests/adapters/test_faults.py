@@ -1,6 +1,7 @@
 """What every remote adapter does when its service misbehaves, over real sockets."""
 
 import asyncio
+import gzip
 import random
 import ssl
 
@@ -12,7 +13,7 @@ import trustme
 from search_broker import SearchFailed
 from tests.adapters.protocols import REPLIES, SETTINGS, VECTOR
 from tests.fakes import Fake, broker_of, ids, statuses
-from tests.support.stub import Stub, cut_off, drip, hang, refused_url, reply, reset
+from tests.support.stub import Behaviour, Stub, cut_off, drip, hang, refused_url, reply, reset
 
 pytestmark = pytest.mark.parametrize("kind", SETTINGS)
 
@@ -142,3 +143,55 @@ async def test_thousands_of_cancellations_lose_no_task_socket_or_slot(kind):
         assert asyncio.all_tasks() == tasks
     assert len(outcomes) > 500
     assert not any(response.degraded for response in after)
+
+
+def raw(data, then_close=False):
+    async def perform(writer):
+        writer.write(data)
+        if then_close:
+            writer.close()
+
+    return Behaviour(perform)
+
+
+@pytest.mark.parametrize("framing", ["chunked", "until closed", "early hints", "gzip"])
+async def test_every_way_of_framing_a_reply(kind, framing):
+    body, ok = msgspec.json.encode(REPLIES[kind]), b"HTTP/1.1 200 OK\r\n"
+    sized = b"content-length: %d\r\n\r\n%s" % (len(body), body)
+    behaviour = {
+        "chunked": raw(
+            ok + b"transfer-encoding: chunked\r\n\r\n%x\r\n%s\r\n0\r\n\r\n" % (len(body), body)
+        ),
+        "until closed": raw(ok + b"\r\n" + body, then_close=True),
+        "early hints": raw(b"HTTP/1.1 103 Early Hints\r\n\r\n" + ok + sized),
+        "gzip": reply(gzip.compress(body), headers={"content-encoding": "gzip"}),
+    }[framing]
+    async with Stub(behaviour) as stub, broker_of(a={**SETTINGS[kind], "url": stub.url}) as broker:
+        assert [ids(await broker.search("q", vector=VECTOR)) for _ in range(3)] == [["theirs"]] * 3
+
+
+async def test_a_small_reply_that_inflates_past_the_limit_or_is_not_http(kind):
+    inflating = reply(gzip.compress(b" " * 20_000_000), headers={"content-encoding": "gzip"})
+    for behaviour, reason in (
+        (inflating, "max_reply_size"),
+        (raw(b"SSH-2.0\r\n"), "not valid HTTP"),
+    ):
+        async with Stub(behaviour) as stub:
+            response = await ask(kind, stub.url, max_reply_size="1MB")
+        assert reason in response.backends["theirs"].reason
+
+
+async def test_a_late_reply_never_answers_the_next_search(kind):
+    replies = [reply({}, 500, delay=0.2), reply(REPLIES[kind], delay=0.3), reply(REPLIES[kind])]
+    async with (
+        Stub(lambda _: replies.pop(0)) as stub,
+        broker_of(a={**SETTINGS[kind], "url": stub.url}) as broker,
+    ):
+        abandoned = asyncio.create_task(broker.search("q", vector=VECTOR))
+        while not stub.requests:
+            await asyncio.sleep(0.001)
+        abandoned.cancel()
+        await asyncio.wait([abandoned])
+        for _ in range(2):
+            assert ids(await broker.search("q", vector=VECTOR)) == ["theirs"]
+        assert stub.open_connections == 1

@@ -1,6 +1,7 @@
 """Who may search, and within which scope."""
 
 import re
+from functools import lru_cache
 from hashlib import sha256
 from ipaddress import ip_address
 
@@ -70,6 +71,7 @@ class Access:
         return scope
 
 
+@lru_cache(maxsize=16)
 def is_loopback(host: str) -> bool:
     try:
         return host == "localhost" or ip_address(host).is_loopback
