@@ -18,9 +18,10 @@ def main():
     parser.add_argument("collection", type=Collection, help=LAYOUT)
     parser.add_argument("--depth", type=int, default=50, help="candidates from each engine")
     parser.add_argument("--at-once", type=int, nargs="+", default=[1, 16, 64])
-    parser.add_argument("--rounds", type=int, default=6)
-    parser.add_argument("--per-round", type=int, default=300, help="searches in each turn")
-    parser.add_argument("--warm-up", type=int, default=3000, help="searches by each, for the JVM")
+    parser.add_argument("--rounds", type=int, default=8)
+    parser.add_argument("--per-round", type=int, default=200, help="searches in each turn")
+    parser.add_argument("--warm-up", type=int, default=1500, help="searches by each, for the JVM")
+    parser.add_argument("--plot", help="a PNG file to draw; needs 1 and 16 at once")
     options = parser.parse_args()
     with loaded_engines(options.collection) as engines:
         asyncio.run(compare(engines, options))
@@ -40,9 +41,9 @@ async def compare(engines, options):
         for search in searches.values():
             await timing.latencies_ms(search, islice(cycle(queries), options.warm_up), at_once=8)
         await check_agreement(searches, queries)
-        rows = []
+        rows, measured = [], {}
         for at_once in options.at_once:
-            timings = await timing.interleaved(
+            timings = measured[at_once] = await timing.interleaved(
                 searches,
                 queries,
                 at_once=at_once,
@@ -51,6 +52,10 @@ async def compare(engines, options):
             )
             rows += [(at_once, name, *cells(timings[name], timings["plain"])) for name in timings]
     print_table(HEADER, rows)
+    if options.plot:
+        from benchmarks.cost_plot import draw
+
+        draw(measured, options.plot)
 
 
 async def check_agreement(searches, queries):

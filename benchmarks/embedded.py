@@ -6,6 +6,8 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
+import numpy as np
+
 from benchmarks.collection import LAYOUT, Collection
 from benchmarks.contenders import whole
 from benchmarks.embedded_index import build_index, synthesised
@@ -43,7 +45,9 @@ def main():
 async def quality(options, folder):
     documents = options.collection.documents()
     rows = [({"id": fields.pop("doc_id"), **fields}, vector) for fields, vector in documents]
-    await evaluate(build_index(folder, rows).settings, options.collection)
+    settings = build_index(folder, rows).settings
+    scores, _ = await evaluate(settings, options.collection, rounds=1)
+    print_table(("Ranking", "nDCG@10"), [(n, f"{np.mean(s):.4f}") for n, s in scores.items()])
 
 
 async def scale(options, folder):

@@ -20,6 +20,10 @@ def test_it_pays_only_for_enough_unused_bytes_and_with_time_to_spare():
     assert not policy_for(2000, latency=1).pays(90, time_left=2, now=0)
 
 
+def test_a_backend_that_is_slow_because_of_what_it_loads_is_not_kept_that_way():
+    assert policy_for(50_000, latency=0.6).pays(40, time_left=2, now=0, highlight=True)
+
+
 def test_a_slow_link_turns_it_off_for_a_while_unless_documents_are_huge():
     small, huge = policy_for(2000), policy_for(50_000)
     for policy in (small, huge) * 8:

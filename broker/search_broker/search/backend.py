@@ -158,7 +158,9 @@ class Backend:
     async def _list(self, request: Request, terms: Terms, progress: _Progress) -> Ranked:
         query = self.query(request, terms.deadline)
         unused, time_left = query.limit - request.winners, request.deadline - request.started
-        if self._deferral and self._deferral.pays(unused, time_left, request.started):
+        if self._deferral and self._deferral.pays(
+            unused, time_left, request.started, request.highlight
+        ):
             query = replace(query, deferral=self.documents.deferral(request.group_by))
         while True:
             search = partial(self._search, query, request, progress)

@@ -20,6 +20,8 @@ _LEAST_SAVED_BYTES = 96_000
 _LEAST_SAVED_BYTES_UNDER_LOAD = 32_000
 # About what OpenSearch takes to load, encode and send one byte of a document.
 _SECONDS_PER_BYTE = 25e-9
+# How many times as long it takes if it highlights the document too.
+_HIGHLIGHTING = 10
 # What a fetch may take over a fast link, where a little latency is traded for much less load.
 _QUICK_FETCH = 0.005
 _FETCHES_TO_JUDGE = 8
@@ -35,15 +37,16 @@ class DeferralPolicy:
         self._round_trip = 0.0
         self._judged_until = -math.inf
 
-    def pays(self, unused: int, time_left: float, now: float) -> bool:
+    def pays(self, unused: int, time_left: float, now: float, highlight: bool = False) -> bool:
         """`unused` is how many of the candidates cannot be among the winners."""
         if self._setting != "auto":
             return self._setting
-        saved = unused * self._document_size
+        saved = unused * self._document_size * (_HIGHLIGHTING if highlight else 1)
+        saved_time = saved * _SECONDS_PER_BYTE
         least = _LEAST_SAVED_BYTES if self._guard.is_idle else _LEAST_SAVED_BYTES_UNDER_LOAD
-        if saved < least or 4 * self._guard.latency > time_left:
+        if saved < least or 4 * (self._guard.latency - saved_time) > time_left:
             return False
-        is_too_far = self._round_trip > _QUICK_FETCH + saved * _SECONDS_PER_BYTE
+        is_too_far = self._round_trip > _QUICK_FETCH + saved_time
         return not (is_too_far and now < self._judged_until)
 
     def saw_documents(self, candidates: Sequence[Candidate]) -> None:

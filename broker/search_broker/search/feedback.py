@@ -5,8 +5,10 @@ that is how one engine's finds steer another.
 """
 
 import math
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
+from operator import methodcaller
 
 import anyio
 from msgspec.structs import replace
@@ -53,17 +55,14 @@ async def feed_back(
 
 async def _ask_again(first: Answer, fused: Fused, request: Request, stage: Stage) -> None:
     backend = first.backend
-    field, ids = _best_documents(backend, fused)
-    query = backend.query(request)
-    if not ids:
-        return
-    stored = await backend.guard.call(
-        lambda adapter: adapter.stored_vectors(field, ids, query.filter),  # type: ignore[attr-defined]
-        backend.terms(request),
-    )
+    filter = backend.query(request).filter
+    stored: list[Vector] = []
+    for field, ids in _best_documents(backend, fused).items():
+        look_up = methodcaller("stored_vectors", field, ids, filter)
+        stored += (await backend.guard.call(look_up, backend.terms(request))).values()
     if not stored:
         return
-    vector = moved(await backend.vector(request), list(stored.values()))
+    vector = moved(await backend.vector(request), stored)
     second = await backend.ask(replace(request, vectors={backend.name: vector}))
     if second.report.status != "ok":
         stage.failed(replace(second.report, reason=f"{backend.name}: {second.report.reason}"))
@@ -73,26 +72,24 @@ async def _ask_again(first: Answer, fused: Fused, request: Request, stage: Stage
     stage.succeeded(len(stored))
 
 
-def _best_documents(backend: Backend, fused: Fused) -> tuple[str | None, list[str]]:
-    """The best hits, or their best chunks, as a stored field and its values in this backend."""
-    ids = (_stored_id(backend, fused, key) for key in fused.order[:_HITS])
-    field = None if backend.settings.id_hash else backend.documents.id_path
-    return field, [str(id) for id in ids if id is not None]
-
-
-def _stored_id(backend: Backend, fused: Fused, key: str) -> object:
-    """What this backend would know a hit by, or None if there is no telling."""
-    own, holders = backend.settings, fused.holders(key)
-    # Its own find comes first, since another backend may have cut the document into other chunks.
-    for holder, candidate in holders:
-        if holder.backend is backend:
-            return candidate.id if own.id_hash else backend.lister.id_of(candidate)
-    for holder, candidate in holders:
-        other = holder.backend.settings
-        # A hash is not stored, and under another prefix an equal id is another document.
-        if not own.id_hash and not other.id_hash and own.id_prefix == other.id_prefix:
-            return holder.backend.lister.id_of(candidate)
-    return None
+def _best_documents(backend: Backend, fused: Fused) -> dict[str | None, list[str]]:
+    """What this backend would know the best hits by: candidate ids under None, else by field."""
+    own = backend.settings
+    wanted: dict[str | None, list[str]] = defaultdict(list)
+    for key in fused.order[:_HITS]:
+        # Its own find comes first: that is the very chunk that it ranked, and needs no index.
+        holders = sorted(fused.holders(key), key=lambda holder: holder[0].backend is not backend)
+        for holder, candidate in holders:
+            other = holder.backend.settings
+            if holder.backend is backend:
+                wanted[None].append(str(candidate.id))
+                break
+            # A hash is not stored, and under another prefix an equal id is another document.
+            if not own.id_hash and not other.id_hash and own.id_prefix == other.id_prefix:
+                id = holder.backend.lister.id_of(candidate)
+                wanted[backend.documents.id_path].append(str(id))
+                break
+    return wanted
 
 
 def moved(query: Vector, hits: Sequence[Vector]) -> Vector:
