@@ -93,7 +93,8 @@ def run_script(body, url=""):
             return BlockingBroker.from_dict({{"backends": {{"one": backend}}, **settings}})
         remote = {{"type": "http", "url": {url!r}}}
     """
-    warnings = ["-W", "default::ResourceWarning"]
+    # From 3.12, Python itself warns of any fork in a process that has threads.
+    warnings = ["-W", "default::ResourceWarning", "-W", "ignore:This process:DeprecationWarning"]
     command = [sys.executable, *warnings, "-c", dedent(start) + dedent(body)]
     done = subprocess.run(command, capture_output=True, text=True, timeout=60)
     assert (done.returncode, done.stderr) == (0, "")
