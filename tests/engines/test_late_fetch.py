@@ -1,5 +1,6 @@
 """Ranking on ids and fetching the winners gives what loading every document gives."""
 
+import anyio
 import httpx
 import pytest
 from qdrant_client import models
@@ -92,6 +93,22 @@ async def test_a_backend_that_hangs_to_the_deadline_costs_the_others_no_fields(e
         response = await broker.search("solar", timeout=1.5)
     assert statuses(response) == {"keyword": "ok", "hung": "timeout"}
     assert response.stages["fetch"].status == "ok" and all(h.fields["title"] for h in response.hits)
+
+
+async def test_a_stage_that_runs_to_the_deadline_costs_the_page_no_fields(engines):
+    class SlowVectors(Fake):
+        async def stored_vectors(self, field, ids, filter):
+            await anyio.sleep_forever()
+
+    keyword = engines["keyword"] | {"id_field": "chunk", "late_fetch": True}
+    vectors = SlowVectors(needs_vector=True)
+    async with Stub(hang) as reranker:
+        rerank = {"type": "cohere", "url": reranker.url, "window": 3}
+        for stage in ({"feedback": True}, {"rerank": rerank}):
+            async with broker_of(stage, keyword=keyword, vectors=vectors) as broker:
+                response = await broker.search("solar", vector=VECTOR, timeout=1)
+            assert [response.stages[name].status for name in (*stage, "fetch")] == ["timeout", "ok"]
+            assert all(hit.fields["title"] for hit in response.hits)
 
 
 def relay(url, on_fetch):

@@ -10,6 +10,7 @@ import struct
 from base64 import b64decode, urlsafe_b64encode
 from collections.abc import Sequence
 from hashlib import blake2b
+from itertools import islice
 
 from msgspec import Struct
 
@@ -31,15 +32,18 @@ class Cursor(Struct, frozen=True):
     shown: bytes = b""
     empty_pages: int = 0
 
+    def page(self, order: Sequence[str], limit: int) -> Sequence[str]:
+        """The best keys that have not been shown."""
+        if not self.shown:
+            return order[:limit]
+        shown = {self.shown[at : at + _HASH_SIZE] for at in range(0, len(self.shown), _HASH_SIZE)}
+        return list(islice((key for key in order if _hash(key.encode()) not in shown), limit))
+
     def turn(
         self, order: Sequence[str], limit: int, is_whole: bool
     ) -> tuple[Sequence[str], str | None]:
         """The keys of this page, and the cursor for the next one if there may be one."""
-        if self.shown:
-            shown = {
-                self.shown[at : at + _HASH_SIZE] for at in range(0, len(self.shown), _HASH_SIZE)
-            }
-            order = [key for key in order if _hash(key.encode()) not in shown]
+        order = self.page(order, limit + 1)
         page = order[:limit]
         empty_pages = 0 if page else self.empty_pages + 1
         is_waiting = not is_whole and empty_pages <= _MAX_EMPTY_PAGES and (page or self.shown)

@@ -94,7 +94,9 @@ class Backend:
                 f"backends.{self.name}.late_fetch needs opensearch or qdrant, "
                 "with no cache or id_hash"
             )
-        self._deferral = DeferralPolicy(settings.late_fetch, guard) if can_defer else None
+        # An optional backend must not be able to hold a search up with its fetch.
+        may_defer = can_defer and (settings.role != "optional" or settings.late_fetch is True)
+        self._deferral = DeferralPolicy(settings.late_fetch, guard) if may_defer else None
         self._embedder = embedder
         self._fair = fair
         self._scrub = scrub

@@ -36,13 +36,16 @@ async def run(parts: Parts, request: Request, place: Cursor, arrived: float) -> 
     fused = Fused(answers, request)
     stages = {}
     if settings.feedback:
+        # A stage may run to the deadline, so the page that stands without it is loaded first.
+        await load_fields(fused, place.page(fused.order, request.limit), request, fetch)
         with observer.span("feedback"):
             stage = Stage(parts.scrub)
             if report := await feed_back(answers, fused, request, settings.grace, stage):
                 stages["feedback"] = report
                 fused = Fused(answers, request)
     if parts.rerank:
-        await load_fields(fused, fused.order[: parts.rerank.window], request, fetch)
+        keys = [*fused.order[: parts.rerank.window], *place.page(fused.order, request.limit)]
+        await load_fields(fused, list(dict.fromkeys(keys)), request, fetch)
         with observer.span("rerank"):
             stages["rerank"] = await parts.rerank.apply(fused, request, Stage(parts.scrub))
 
