@@ -40,11 +40,11 @@ class Parts:
         }
         if settings.feedback and not any(map(takes_feedback, self.backends.values())):
             raise ConfigError("feedback needs a qdrant or local-vector backend without min_score")
-        self.rerank = settings.rerank and Rerank(
-            settings.rerank,
-            self._guard("rerankers", "rerank", settings.rerank),
-            self._fair(settings.rerank),
-        )
+        self.rerank: Rerank | None = None
+        if rerank := settings.rerank:
+            self.rerank = Rerank(
+                rerank, self._guard("rerankers", "rerank", rerank), self._fair(rerank)
+            )
         overlap = OverlapWatch({name: b.id_prefix for name, b in settings.backends.items()})
         self.watchers: list[Callable[[Sequence[Answer]], None]] = [overlap.observe]
         """Each is shown every search's lists, before feedback can replace any."""
