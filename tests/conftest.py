@@ -1,6 +1,5 @@
 """Engines start when a test first asks for one, and then serve the whole run."""
 
-import os
 import uuid
 from contextlib import ExitStack, contextmanager
 
@@ -9,7 +8,7 @@ import hypothesis
 import pytest
 
 from tests.support.clock import virtual_time
-from tests.support.conda import Unavailable
+from tests.support.conda import Unavailable, skip_outside_ci
 from tests.support.meilisearch import meilisearch
 from tests.support.opensearch import opensearch
 from tests.support.process import ExternalServer
@@ -73,8 +72,7 @@ def _running(engine, list_paths):
         try:
             server = stack.enter_context(engine())
         except Unavailable as reason:
-            # A green build must mean that the engines were really tested.
-            (pytest.fail if os.environ.get("CI") else pytest.skip)(str(reason))
+            skip_outside_ci(reason)
         yield server.url
         if isinstance(server, ExternalServer):
             with httpx.Client(base_url=server.url, timeout=60) as client:

@@ -1,7 +1,6 @@
 """The playground in Chromium, served by the real sidecar in front of stand-in backends."""
 
 import html
-import os
 import shutil
 from contextlib import asynccontextmanager
 
@@ -9,6 +8,7 @@ import pytest
 import yaml
 from playwright.async_api import async_playwright, expect
 
+from tests.support.conda import skip_outside_ci
 from tests.support.sidecar import sidecar, until
 from tests.support.stub import Stub, hang, reply
 
@@ -27,7 +27,7 @@ def hits(ids):
 async def browser():
     if not (path := shutil.which("chromium")):
         missing = "no chromium on PATH: `apt-get install chromium` enables these tests"
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(missing)
+        skip_outside_ci(missing)
     async with async_playwright() as playwright:
         flags = ["--disable-gpu", "--disable-quic"]
         yield await playwright.chromium.launch(executable_path=path, args=flags)

@@ -112,7 +112,7 @@ class Backend:
                 return self._answer(await self._list(request, terms, progress), request)
             except Exception as error:
                 return self._salvage(as_backend_error(error), progress, request)
-        allowed = min(request.timeout, self.settings.timeout or math.inf)
+        allowed = self._allowance(request)
         return self._salvage(TimedOut(f"no reply within {spoken(allowed)}"), progress, request)
 
     async def fetch(
@@ -191,9 +191,12 @@ class Backend:
             self._deferral.saw_documents(found.candidates)
         return self.lister.rank(found, query, request)
 
+    def _allowance(self, request: Request) -> float:
+        return min(request.timeout, self.settings.timeout or math.inf)
+
     def _patience(self, request: Request) -> float:
         """How long a call that other searches may come to share can run."""
-        return max(self._fair, min(request.timeout, self.settings.timeout or math.inf))
+        return max(self._fair, self._allowance(request))
 
     def _answer(self, ranked: Ranked, request: Request) -> Answer:
         report = Report(

@@ -18,6 +18,7 @@ from search_broker.model.contracts import HoldsVectors, Vector
 from search_broker.model.results import Report
 from search_broker.search.backend import Answer, Backend
 from search_broker.search.hits import Fused
+from search_broker.search.listing import count_documents
 from search_broker.search.request import Request
 from search_broker.search.stage import Stage
 
@@ -68,7 +69,7 @@ async def _ask_again(first: Answer, fused: Fused, request: Request, stage: Stage
         stage.failed(replace(second.report, reason=f"{backend.name}: {second.report.reason}"))
         return
     first.lists[0] = second.lists[0]
-    first.report.count = len({key for ranked in first.lists for key in ranked.positions})
+    first.report.count = count_documents(first.lists)
     stage.succeeded(len(stored))
 
 

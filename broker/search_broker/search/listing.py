@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from hashlib import blake2b
 from typing import TYPE_CHECKING, Any
 
@@ -121,6 +121,11 @@ class Lister:
             # The engine's own id may equal some other document's shared id: never merge on it.
             keys[position] = f"\0{self._name}\0{ids[position]}"
         return ids, keys, f"{len(lacking)} of {len(ids)} hits have {problem}"
+
+
+def count_documents(lists: Iterable[Ranked]) -> int:
+    """A document that is in several of the lists counts once."""
+    return len({key for ranked in lists for key in ranked.positions})
 
 
 def hash_of(text: Any) -> str | None:

@@ -4,6 +4,7 @@ import anyio
 from msgspec.structs import replace
 
 from search_broker.search.backend import Answer, Backend
+from search_broker.search.listing import count_documents
 from search_broker.search.request import Request
 
 
@@ -30,7 +31,7 @@ def _merged(answers: list[Answer]) -> Answer:
     flawed = [answer.report for answer in answers if answer.report.status != "ok"]
     report = replace(
         flawed[0] if flawed else answers[0].report,
-        count=len({key for ranked in lists for key in ranked.positions}),
+        count=count_documents(lists),
         took_ms=max(answer.report.took_ms for answer in answers),
     )
     if flawed:
