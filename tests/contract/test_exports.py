@@ -9,6 +9,7 @@ from search_broker import plugin
 
 EXPORTS = """
 Adapter And BackendError BackendQuery BackendSettings Candidate CandidateList ConfigError ConfigPath
+Counting Counts
 Deferral Diagnosable Diagnostician Duration EXPECTED_TIMEOUT Embedder EmbedderSettings Exists Fault
 Fetches FieldKind Filter Finding HeaderName HoldsVectors HttpClient Inventory MATCH_END MATCH_START
 MAX_TEXT_LENGTH Naming Not OneOf Or Outcome Plan QUERY_CUT RESERVED Range Record Refreshing

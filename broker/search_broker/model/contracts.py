@@ -29,6 +29,27 @@ class Deferral(Struct, frozen=True):
     other_paths: tuple[str, ...] = ()
 
 
+class Counting(Struct, frozen=True):
+    """What to count among all the documents that match the text and the filter."""
+
+    facets: tuple[str, ...] = ()
+    """The stored paths whose values to count. The total is always wanted."""
+    limit: int = 100
+    """The most values to return for each."""
+
+
+class Counts(Struct, frozen=True):
+    total: int | None
+    """None if it could not be counted."""
+    is_exact: bool = True
+    """False if `total` is only a lower bound."""
+    facets: Mapping[str, Sequence[tuple[Value, int]]] = {}
+    """For each path, its most frequent values as they are stored, and how many documents have
+    each. A path that could not be counted exactly is left out."""
+    problem: str | None = None
+    """Why something is left out. It is shown to callers."""
+
+
 class BackendQuery(Struct, frozen=True, kw_only=True):
     """One question to one backend. Field names are the backend's own."""
 
@@ -53,6 +74,8 @@ class BackendQuery(Struct, frozen=True, kw_only=True):
     """Paths known to hold vectors, which are not worth loading."""
     deferral: Deferral | None = None
     """If set, a `Fetches` adapter may load only these paths, and mark its list `is_thin`."""
+    counting: Counting | None = None
+    """Set only if the adapter has `can_count`. Failing to count must not fail the search."""
     deadline: float = float("inf")
     """When the call will be cancelled, on the clock of `anyio.current_time()`."""
 
@@ -78,6 +101,10 @@ class CandidateList(Struct, frozen=True):
     """The candidates hold only what `deferral` named. The broker will fill in those it needs."""
     has_shared_ids: bool = False
     """Each candidate's `id` already is the value at the deferral's `id_path`."""
+    counts: Counts | None = None
+    """The answer to the query's `counting`."""
+    to_cosine: Callable[[float], float] | None = None
+    """Turns a score into the cosine of the query's vector and the document's, if it is one."""
 
 
 class Plugin:
@@ -103,6 +130,11 @@ class Adapter(Plugin, ABC):
     enforces_filters: bool = False
     """Unless this is true, the backend is skipped by any search with a filter or a scope.
     If it is true, `search` must raise `Unenforceable` for a filter that it cannot apply exactly."""
+    needs_verifying: bool = False
+    """True if its hits may lie outside the filter. The broker then tests each hit's fields, and
+    asks deeper. With `enforces_filters` it is still given the filter, to narrow by as it can."""
+    can_count: bool = False
+    """True if it answers `BackendQuery.counting`."""
     scores_are_distances: bool = False
     """True if a lower score is a better one, which makes `min_score` a ceiling."""
     applies_min_score: bool = False
