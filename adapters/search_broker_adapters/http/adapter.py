@@ -45,7 +45,7 @@ class HttpAdapter(Adapter):
         self._http = HttpClient(settings)
         self._sends_text = bool(self._request.placeholders & {"query", "words"})
         self.needs_vector = "vector" in self._request.placeholders
-        self.enforces_filters = settings.filters or bool(settings.scope_headers)
+        self.enforces_filters = bool(settings.filters or settings.scope_headers)
         self.scores_are_distances = settings.reply.scores_are_distances
 
     async def search(self, query: BackendQuery) -> CandidateList:
@@ -75,7 +75,8 @@ class HttpAdapter(Adapter):
             raise _from_another_broker(error) or error from None
         found = self._reader.read(decode(reply, _ANY_JSON))
         if len(found.candidates) == limit < query.limit:
-            return CandidateList(found.candidates, f"the backend gives at most {limit} hits")
+            reason = found.partial or f"the backend gives at most {limit} hits"
+            return CandidateList(found.candidates, reason, is_capped=not found.partial)
         return found
 
     def _restrictions(self, query: BackendQuery) -> tuple[dict[str, str], Filter | None]:
@@ -88,8 +89,8 @@ class HttpAdapter(Adapter):
                 rest[field] = values
         filter = restricted(query.callers_filter, rest)
         if filter and not self._settings.filters:
-            raise Unenforceable("its settings do not say `filters: true`")
-        return headers, filter
+            raise Unenforceable("its settings say neither `filters: true` nor `filters: verify`")
+        return headers, filter if "filter" in self._request.placeholders else None
 
     async def aclose(self) -> None:
         await self._http.aclose()

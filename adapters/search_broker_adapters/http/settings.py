@@ -5,7 +5,7 @@ from typing import Any, Literal, Self
 import jmespath
 from pydantic import Field, field_validator, model_validator
 
-from search_broker.plugin import BackendSettings, HeaderName, RemoteSettings, Section
+from search_broker.plugin import HeaderName, RemoteSettings, Section, VerifiableSettings
 from search_broker_adapters.templates import Template
 
 PLACEHOLDERS = ("query", "words", "limit", "vector", "filter")
@@ -44,7 +44,7 @@ class ReplySettings(Section):
         return expression
 
 
-class HttpSettings(RemoteSettings, BackendSettings):
+class HttpSettings(RemoteSettings, VerifiableSettings):
     """Any JSON search API. By default it is sent `{"query", "limit"}` and must answer
     `{"hits": [{"id", "score", "fields"}]}`."""
 
@@ -57,9 +57,10 @@ class HttpSettings(RemoteSettings, BackendSettings):
     """A template for the JSON body, with the same placeholders."""
     max_limit: int | None = Field(default=None, ge=1)
     """The most hits that the API gives at once. A list that this cuts short is incomplete."""
-    filters: bool = False
-    """The service enforces the broker's filter syntax. It is then sent `filter`, scope included,
-    or a template must use `{filter}`. Otherwise a filtered or scoped search skips it."""
+    filters: bool | Literal["verify"] = False
+    """`true` if the service enforces the broker's filter syntax: it is sent `filter`, scope
+    included, or a template must use `{filter}`. `verify` has the broker test each hit's fields
+    instead. With neither, a filtered or scoped search skips it."""
     scope_headers: dict[str, HeaderName] = Field(default_factory=dict)
     """Send each of these scope fields in a header, as another broker's sidecar expects."""
     reply: ReplySettings = Field(default_factory=ReplySettings)
@@ -83,7 +84,7 @@ class HttpSettings(RemoteSettings, BackendSettings):
         used = self.request().placeholders
         if not used & {"query", "words", "vector"}:
             raise ValueError("params or body must use {query}, {words} or {vector}")
-        if self.filters != ("filter" in used):
+        if not self.verifies() and self.filters != ("filter" in used):
             raise ValueError("`filters: true` and the placeholder {filter} go together")
         return self
 
@@ -93,7 +94,7 @@ class HttpSettings(RemoteSettings, BackendSettings):
         default = {"query": "{query}", "limit": "{limit}"}
         if self.embedder:
             default["vector"] = "{vector}"
-        if self.filters:
+        if self.filters is True:
             default["filter"] = "{filter}"
         if self.method == "GET":
             params = default if params is None else params

@@ -97,7 +97,7 @@ async def _unfilterable(subject: Subject, use: _Use, holder: Specimen) -> Findin
     is_needed = use.purpose in ("scope", "mapped")
     if not (values and subject.can_search and subject.adapters[0].enforces_filters):
         return None
-    if not subject.diagnostician and use.purpose != "scope":
+    if not subject.diagnostician and (use.purpose != "scope" or subject.engine.verifies):
         return None
     try:
         scope = {**subject.scope, use.name: (values[0],)}
@@ -108,6 +108,8 @@ async def _unfilterable(subject: Subject, use: _Use, holder: Specimen) -> Findin
         why = str(error).removeprefix("cannot enforce the filter: ")
     else:
         wanted = str(values[0])
+        if subject.engine.verifies:
+            return None
         if all(wanted in map(str, hit.values(path)) for hit in hits if hit.has(path)):
             return None
         why = "it returned documents with other values"

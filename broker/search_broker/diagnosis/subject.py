@@ -31,7 +31,7 @@ class Subject:
         self.name = backend.name
         self.key = f"backends.{backend.name}"
         self.settings = backend.settings
-        self.documents = backend.documents
+        self.engine, self.documents = backend.engine, backend.documents
         self.broker, self._context = context.settings, context
         self.patience = patience
         self.adapters = backend.guard.plugins
@@ -78,9 +78,7 @@ class Subject:
             prefix = self.broker.embedders[self.settings.embedder].query_prefix
             [vector] = await self.embed([prefix + text])
         context = replace(self._context, text=text, scope=scope)
-        query = translate(
-            context, self.name, self.adapters[0], self.documents, now() + self.patience
-        )
+        query = self.engine.as_sent(translate(context, self.engine, now() + self.patience))
         model = self.embedder.model if self.embedder and not self.is_same_model else None
         return replace(query, vector=vector, model=model)
 

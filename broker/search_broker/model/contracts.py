@@ -101,6 +101,8 @@ class CandidateList(Struct, frozen=True):
     """The candidates hold only what `deferral` named. The broker will fill in those it needs."""
     has_shared_ids: bool = False
     """Each candidate's `id` already is the value at the deferral's `id_path`."""
+    is_capped: bool = False
+    """`partial` only says that the engine gives no more hits, which is no loss if these suffice."""
     counts: Counts | None = None
     """The answer to the query's `counting`."""
     to_cosine: Callable[[float], float] | None = None

@@ -70,8 +70,21 @@ def to_syntax(filter: Filter) -> dict[str, Any]:
         _test_syntax,
         all_of=lambda parts: {"$and": parts},
         any_of=lambda parts: {"$or": parts} if parts else {"id": {"$in": []}},
-        negate=lambda part: {"$not": part},
+        negate=_negated,
     )
+
+
+def _negated(part: dict[str, Any]) -> dict[str, Any]:
+    """Only a range is left under `$not`, which MongoDB, Chroma and Pinecone all lack."""
+    [(key, operand)] = part.items()
+    if key == "$not":
+        return dict(operand)
+    if key in ("$and", "$or"):
+        return {"$or" if key == "$and" else "$and": list(map(_negated, operand))}
+    operator, value = next(iter(operand.items()))
+    if operator in ("$in", "$nin"):
+        return {key: {"$nin" if operator == "$in" else "$in": value}}
+    return {key: {"$exists": not value}} if operator == "$exists" else {"$not": part}
 
 
 def _test_syntax(test: Test, _is_negated: bool) -> dict[str, Any]:

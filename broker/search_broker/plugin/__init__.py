@@ -82,6 +82,7 @@ from search_broker.settings.services import (
     HeaderName,
     RemoteSettings,
     RerankSettings,
+    VerifiableSettings,
 )
 from search_broker.settings.spelling import suggest
 from search_broker.settings.stages import StageSettings
@@ -161,6 +162,7 @@ __all__ = [
     "Unenforceable",
     "Value",
     "Vector",
+    "VerifiableSettings",
     "Writable",
     "Writer",
     "ask_shortening",

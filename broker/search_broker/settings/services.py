@@ -168,6 +168,10 @@ class BackendSettings(ServiceSettings):
     cache: Cached = None
     """Keep this backend's complete lists, and let identical searches share one call."""
 
+    def verifies(self) -> bool:
+        """Whether the user asks for each hit to be tested against the filter."""
+        return False
+
     def naming(self) -> Naming:
         """How callers' field names relate to this backend's."""
         return Naming(field_map=self.field_map)
@@ -194,11 +198,31 @@ def is_backend_object(value: object) -> bool:
     return is_usable and not isinstance(value, type)
 
 
-class AdapterInstance(BackendSettings):
+class VerifiableSettings(BackendSettings):
+    """For a backend whose filtering is the user's to describe."""
+
+    filters: bool | Literal["verify"] | None = None
+    """`verify` has the broker test each hit's fields against the filter and scope."""
+    returns: list[FieldPath] | None = None
+    """Under `filters: verify`, the fields that its hits carry, if it leaves others out. A filter
+    on another field skips it."""
+
+    def verifies(self) -> bool:
+        return self.filters == "verify"
+
+    @model_validator(mode="after")
+    def _returns_are_verified(self) -> Self:
+        if self.returns is not None and not self.verifies():
+            raise ValueError("`returns` needs `filters: verify`")
+        return self
+
+
+class AdapterInstance(VerifiableSettings):
     """A backend given as an object or a reference to one, alone or under the key `adapter`."""
 
     type: str = "python"
     adapter: Any = Field(exclude=True)
+    filters: Literal["verify"] | None = None
 
     @field_validator("adapter")
     @classmethod

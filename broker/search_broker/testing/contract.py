@@ -87,8 +87,7 @@ class AdapterContract:
         texts = {record.id: record.fields["text"] for record in RECORDS}
         for hit in await _search(adapter):
             if hit.fields is not None:
-                fields = msgspec.json.decode(msgspec.json.encode(hit.fields))
-                expect(fields["text"], texts[str(hit.id)])
+                expect(_fields(hit)["text"], texts[str(hit.id)])
 
     @pytest.mark.parametrize("text", AWKWARD)
     async def test_text_is_not_syntax(self, adapter: Adapter, text: str) -> None:
@@ -166,9 +165,18 @@ async def _search(
     vector = VECTOR if adapter.needs_vector else None
     with anyio.fail_after(30) as scope:
         query = BackendQuery(text=text, limit=limit, vector=vector, deadline=scope.deadline, **more)
-        answer = await adapter.search(query)
+        if not (adapter.needs_verifying and query.filter):
+            answer = await adapter.search(query)
+            found = list(answer.candidates)
+        else:  # As the broker does: it may return too much, and must never leave a match out.
+            answer = await adapter.search(msgspec.structs.replace(query, limit=len(RECORDS)))
+            found = [hit for hit in answer.candidates if matches(query.filter, _fields(hit))]
     expect(answer.partial, None)
-    return list(answer.candidates)
+    return found[:limit] if adapter.needs_verifying and query.filter else found
+
+
+def _fields(hit: Candidate) -> dict[str, Any]:
+    return msgspec.json.decode(msgspec.json.encode(hit.fields), type=dict[str, Any])
 
 
 def _matching(filter: Filter | None) -> list[str]:

@@ -19,7 +19,7 @@ from search_broker.search.backend.cache import Cached
 from search_broker.search.backend.documents import Documents
 from search_broker.search.backend.embedding import Embedding, QueryEmbedder
 from search_broker.search.backend.engine import Call, Engine, Searcher
-from search_broker.search.backend.identity import RankedList
+from search_broker.search.backend.identity import RankedList, unit_of
 from search_broker.search.backend.late_fetch import LateFetch
 from search_broker.search.backend.translation import translate
 from search_broker.search.context import SearchContext
@@ -85,13 +85,18 @@ class Backend:
             try:
                 if now() >= scope.deadline:
                     await anyio.sleep_forever()  # Its turn came too late: the scope ends this.
-                query = translate(context, self.name, self.adapter, self.documents, limits.deadline)
+                query = translate(context, self.engine, limits.deadline)
                 watch = self.embedding.watch if self.embedding and query.vector is None else None
                 if watch:
                     await watch.start(limits.deadline)
+                asked_at = now()
                 while (ranked := await self._chain.search(query, call, limits)).deeper:
-                    query = replace(query, limit=ranked.deeper)
-                answer = self._listed(ranked, ranked.partial_reason, context)
+                    # A deeper search takes no less, and what follows fusion needs time too.
+                    if scope.deadline - now() < 2 * (now() - asked_at):
+                        break
+                    query, asked_at = replace(query, limit=ranked.deeper), now()
+                is_short = ranked.deeper and _too_few(ranked, context, "time ran short")
+                answer = self._listed(ranked, is_short or ranked.partial_reason, context)
                 if watch:
                     await watch.confirm(limits.deadline)
             except Exception as error:
@@ -104,7 +109,7 @@ class Backend:
 
     def _failed(self, error: BackendError, call: Call, shallower: RankedList | None) -> Answer:
         if shallower:
-            reason = f"found only {len(shallower.ids)} groups before a deeper search failed"
+            reason = _too_few(shallower, call.context, "a deeper search failed")
             return self._listed(shallower, reason, call.context)
         culprit = f"embedder {self.settings.embedder!r}" if call.is_embedding else None
         answer = self._answer(Outcome.of(error, culprit), call.context)
@@ -118,3 +123,7 @@ class Backend:
     def _answer(self, outcome: Outcome, context: SearchContext, *lists: RankedList) -> Answer:
         report = outcome.report(now() - context.started, context.observer.scrub)
         return Answer(self.name, self, report, list(lists))
+
+
+def _too_few(ranked: RankedList, context: SearchContext, event: str) -> str:
+    return f"found only {len(ranked.ids)} {unit_of(context)} before {event}"

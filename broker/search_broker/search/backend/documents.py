@@ -42,6 +42,12 @@ class Documents:
             naming.field_map or naming.metadata or naming.hidden or naming.parent_path
         )
         self._vector_paths: tuple[str, ...] = _USUAL_VECTORS
+        returns = getattr(settings, "returns", None)
+        self._returned = None if returns is None else [*returns, *map(naming.stored, returns), "id"]
+
+    def can_verify(self, path: str) -> bool:
+        returned = self._returned
+        return returned is None or any(covers(outer, path) for outer in returned)
 
     def paths_to_load(
         self, wanted: tuple[str, ...] | None, group_by: str | None

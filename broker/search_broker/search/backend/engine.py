@@ -42,16 +42,25 @@ class Engine:
         self, settings: BackendSettings, guard: Guard[Adapter], documents: Documents
     ) -> None:
         self.settings, self.guard, self.documents = settings, guard, documents
-        self._identifier = Identifier(guard.name, settings, guard.plugins[0], documents)
+        self.adapter = guard.plugins[0]
+        self.verifies = self.adapter.needs_verifying or settings.verifies()
+        self._identifier = Identifier(guard.name, settings, self.adapter, documents)
         self._known_good: BackendQuery | None = None
 
     async def search(self, query: BackendQuery, call: Call, limits: CallLimits) -> RankedList:
         if query.deadline != limits.deadline:
             query = replace(query, deadline=limits.deadline)
-        found = await self.call(methodcaller("search", query), query, limits)
+        sent = self.as_sent(query)
+        found = await self.call(methodcaller("search", sent), sent, limits)
         if found.candidates and len(query.text) <= _LONGEST_CANARY:
-            self._known_good = query
-        return self._identifier.identify(found, query, call.context)
+            self._known_good = sent
+        return self._identifier.identify(found, query, call.context, self.verifies)
+
+    def as_sent(self, query: BackendQuery) -> BackendQuery:
+        """A filter that is only verified stays here."""
+        if query.filter and not self.adapter.enforces_filters:
+            return replace(query, filter=None, callers_filter=None, scope={})
+        return query
 
     async def call(self, method: methodcaller, query: BackendQuery, limits: CallLimits) -> Any:
         """Call one of the adapter's methods on behalf of the query."""

@@ -1,4 +1,4 @@
-"""From a backend's candidates to a list of documents: cut, identify, group."""
+"""From a backend's candidates to a list of documents: cut, verify, identify, group."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from search_broker.model.errors import BackendError
 from search_broker.model.keys import SEPARATOR, split_key
 from search_broker.ranking.identity import first_of_each, hash_of, keys_of, positions_of
 from search_broker.search.backend.documents import Documents
+from search_broker.search.backend.verifying import verified
 from search_broker.search.checks import MAX_LIMIT
 from search_broker.search.context import SearchContext
 
@@ -39,7 +40,7 @@ class RankedList(Struct, eq=False):
     partial_reason: str | None = None
     """Why the list is not all that it should be."""
     deeper: int | None = None
-    """If it holds too few groups, how many candidates to ask for next."""
+    """If grouping or verifying left too few, how many candidates to ask for next."""
     has_owners: bool = False
     """Some of its documents were written in a scope, and their keys end in its owner."""
     is_thin: bool = False
@@ -60,20 +61,27 @@ class Identifier:
         self._sign = -1 if adapter.scores_are_distances else 1
 
     def identify(
-        self, found: CandidateList, query: BackendQuery, context: SearchContext
+        self, found: CandidateList, query: BackendQuery, context: SearchContext, verifies: bool
     ) -> RankedList:
         asked = query.limit
         candidates = self._good_enough(found.candidates[:asked])
+        has_more, untestable = len(candidates) == asked, None
+        if verifies := verifies and query.filter is not None:
+            candidates, untestable = verified(candidates, query, self._documents)
         ranked = self._ranked(candidates, found.has_shared_ids, context)
-        ranked.partial_reason = found.partial or ranked.partial_reason
-        groups = len(ranked.ids)
+        count = len(ranked.ids)
+        is_short = count < context.depth
+        partial = found.partial if is_short or not found.is_capped else None
+        ranked.partial_reason = partial or untestable or ranked.partial_reason
         ranked.is_thin = found.is_thin
-        if context.group_by and groups < context.depth and len(candidates) == asked:
+        if is_short and has_more and (context.group_by or verifies) and (count or not untestable):
             if asked < MAX_LIMIT:
-                growth = min(max(1.5 * context.depth / groups, 2), _FASTEST_DEEPENING)
+                growth = min(max(1.5 * context.depth / max(count, 1), 2), _FASTEST_DEEPENING)
                 ranked.deeper = min(int(asked * growth), MAX_LIMIT)
             else:
-                ranked.partial_reason = f"its best {MAX_LIMIT:,} chunks hold only {groups} groups"
+                ranked.partial_reason = (
+                    f"its best {MAX_LIMIT:,} hits hold only {count} {unit_of(context)}"
+                )
         return ranked
 
     def _good_enough(self, candidates: Sequence[Candidate]) -> Sequence[Candidate]:
@@ -135,6 +143,10 @@ class Identifier:
             # The engine's own id may equal some other document's shared id: never merge on it.
             keys[position] = f"\0{self._name}\0{ids[position]}"
         return ids, keys, f"{len(lacking)} of {len(ids)} hits have {problem}"
+
+
+def unit_of(context: SearchContext) -> str:
+    return "groups" if context.group_by else "matches"
 
 
 def shared_positions(lists: Sequence[RankedList], owner: str) -> list[dict[str, int]]:

@@ -84,7 +84,10 @@ class LateFetch:
         context = call.context
         unused = query.limit - context.window // (1 + len(context.variants))
         time_left = context.deadline - context.started
-        if self._policy.pays(unused, time_left, context.started, context.highlight):
+        needs_fields = self._engine.verifies and query.filter
+        if not needs_fields and self._policy.pays(
+            unused, time_left, context.started, context.highlight
+        ):
             query = replace(query, deferral=self._engine.documents.deferral(context.group_by))
         try:
             ranked = await self._engine.search(query, call, limits)

@@ -1,23 +1,26 @@
 """A search in one backend's own field names."""
 
-from search_broker.model.contracts import Adapter, BackendQuery
+from search_broker.model.contracts import BackendQuery
 from search_broker.model.errors import Unenforceable
 from search_broker.model.filter_syntax import restricted
 from search_broker.model.filters import Value, renamed
-from search_broker.search.backend.documents import Documents
+from search_broker.search.backend.engine import Engine
+from search_broker.search.backend.verifying import tested_paths
 from search_broker.search.checks import MAX_LIMIT
 from search_broker.search.context import SearchContext
 
 
-def translate(
-    context: SearchContext, backend: str, adapter: Adapter, documents: Documents, deadline: float
-) -> BackendQuery:
+def translate(context: SearchContext, engine: Engine, deadline: float) -> BackendQuery:
+    documents = engine.documents
+
     def filtered_path(name: str) -> str:
-        if not adapter.enforces_filters:
+        if not (engine.adapter.enforces_filters or engine.verifies):
             raise Unenforceable("this backend takes no filter or scope")
         path = documents.naming.stored(name)
         if documents.naming.is_packed(path):
             raise Unenforceable(f"{name!r} is stored inside a JSON string")
+        if not documents.can_verify(path):
+            raise Unenforceable(f"{name!r} is not among the fields that it `returns`")
         return path
 
     filter = context.filter and renamed(context.filter, filtered_path)
@@ -25,13 +28,16 @@ def translate(
     for name, values in context.scope.items():
         if scope.setdefault(filtered_path(name), values) != values:
             raise Unenforceable(f"{name!r} is in the scope under two names")
+    whole = restricted(filter, scope) if scope else filter
     fields = documents.paths_to_load(context.loaded_fields, context.group_by)
+    if fields is not None and whole and engine.verifies:
+        fields = tuple(dict.fromkeys(fields + tested_paths(whole)))
     return BackendQuery(
         text=context.text,
         # Twice as many chunks usually hold enough groups, which saves asking again.
         limit=min(2 * context.depth, MAX_LIMIT) if context.group_by else context.depth,
-        vector=context.vectors.get(backend),
-        filter=restricted(filter, scope) if scope else filter,
+        vector=context.vectors.get(engine.guard.name),
+        filter=whole,
         scope=scope,
         callers_filter=filter,
         highlight=context.highlight,

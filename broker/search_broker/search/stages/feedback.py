@@ -30,7 +30,7 @@ _HITS = 3
 
 def takes_feedback(backend: Backend) -> bool:
     # `min_score` is about the query. Near a moved vector, hits would pass that should not.
-    if backend.settings.min_score is not None:
+    if backend.settings.min_score is not None or backend.engine.verifies:
         return False
     return backend.adapter.needs_vector and isinstance(backend.adapter, HoldsVectors)
 
@@ -71,9 +71,7 @@ async def _ask_again(
     limits = context.limits(backend.settings, backend.settings.role == "required")
     with anyio.CancelScope(deadline=limits.deadline):
         try:
-            query = translate(
-                context, first.name, backend.adapter, backend.documents, limits.deadline
-            )
+            query = translate(context, backend.engine, limits.deadline)
             stored: list[Vector] = []
             for field, ids in _best_documents(backend, results).items():
                 look_up = methodcaller("stored_vectors", field, ids, query.filter)
