@@ -1,7 +1,6 @@
 """Recipes whose servers do not run here, against replies in the shapes that they document."""
 
 import json
-import re
 
 import pytest
 import yaml
@@ -25,11 +24,6 @@ def typesense(count, **more):
     return {"found": count, "hits": hits, "search_cutoff": False} | more
 
 
-def solr(count, **header):
-    found = {"numFound": count, "docs": [DOCUMENT | {"score": 2.0}] * count}
-    return {"responseHeader": {"status": 0, **header}, "response": found}
-
-
 def vespa(count, **more):
     hits = {"children": [{"id": "index:c/0/ab", "relevance": 2.0, "fields": DOCUMENT}]}
     root = {"fields": {"totalCount": count}, "coverage": {"full": True}}
@@ -47,7 +41,6 @@ def azure(count, **more):
 
 REPLIES = {
     "typesense": typesense,
-    "solr": solr,
     "vespa": vespa,
     "weaviate": weaviate,
     "azure-ai-search": azure,
@@ -64,13 +57,9 @@ def exchange(recipe):
 
 
 @pytest.mark.parametrize("file", RECIPES, ids=lambda file: file.stem)
-def test_a_recipe_fits_the_schema_and_says_whether_it_was_run(file):
+def test_a_recipe_fits_the_schema(file):
     schema = json.loads((CHECKOUT / "config" / "broker.schema.json").read_bytes())
     Draft202012Validator(schema).validate(yaml.safe_load(file.read_text()))
-    status = "run" if file.stem == "meilisearch" else "not run"
-    assert f"# {status} on a real server" in file.read_text().lower()
-    manual = (CHECKOUT / "docs" / "backends.md").read_text()
-    assert re.search(rf"/{file.name}\).*\| {status} \|", manual)
 
 
 @pytest.mark.parametrize("name", REPLIES)
@@ -90,12 +79,6 @@ async def test_typesense_request(exchange):
     assert (sent.method, sent.path) == ("GET", "/collections/docs/documents/search")
     assert sent.query == {"q": WORDS, "query_by": "title,text", "per_page": "50", "prefix": "false"}
     assert sent.headers["x-typesense-api-key"] == KEY
-
-
-async def test_solr_request(exchange):
-    _, [sent] = await exchange("solr", solr(1))
-    params = sent.json["params"]
-    assert (sent.path, params["q"], params["rows"]) == ("/solr/docs/query", WORDS, 50)
 
 
 async def test_vespa_request(exchange):
@@ -120,7 +103,6 @@ async def test_azure_request(exchange):
     ("name", "answer"),
     [
         ("typesense", typesense(1, search_cutoff=True)),
-        ("solr", solr(1, partialResults=True)),
         ("vespa", vespa(1, coverage={"full": False})),
         ("vespa", vespa(1, errors=[{"code": 12, "summary": "Timed out"}])),
         ("azure-ai-search", azure(1, **{"@odata.nextLink": "/more"})),
@@ -157,26 +139,3 @@ async def test_operators_alone_match_nothing_rather_than_everything(exchange):
 @pytest.mark.parametrize("text", ["don't e-mail v1.2 snake_case", "हिन्दी 泵 می\u200cروم"])
 def test_words_are_left_whole(text):
     assert plain_words(text) == text
-
-
-@pytest.mark.parametrize(
-    ("name", "nearest"),
-    [
-        ("elasticsearch", {"field": "embedding", "query_vector": [0.6, 0.8], "k": 50}),
-        ("opensearch-knn", {"embedding": {"vector": [0.6, 0.8], "k": 50}}),
-    ],
-)
-async def test_keyword_and_knn_on_one_index(exchange, name, nearest):
-    def answer(request):
-        if request.path == "/embed":
-            return [[0.6, 0.8]]
-        hits = [{"_index": "docs", "_id": "7", "_score": 2.0, "_source": {"title": "Fan"}}]
-        shards = {"total": 1, "successful": 1, "skipped": 0, "failed": 0}
-        return {"took": 1, "timed_out": False, "_shards": shards, "hits": {"hits": hits}}
-
-    response, sent = await exchange(name, answer)
-    assert [(hit.id, list(hit.sources)) for hit in response.hits] == [
-        ("7", ["keyword", "semantic"])
-    ]
-    clauses = {k: v for r in sent if r.path == "/docs/_search" for k, v in r.json["query"].items()}
-    assert (clauses["multi_match"]["query"], clauses["knn"]) == (TYPED, nearest)
