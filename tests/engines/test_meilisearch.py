@@ -1,12 +1,10 @@
 """The `http` adapter on a real search engine."""
 
-import time
-
-import httpx
 import pytest
 
 from search_broker import SearchFailed
-from tests.fakes import broker_of
+from tests.fakes import broker_of, ids
+from tests.support.meilisearch import fill
 
 DOCUMENTS = [{"id": 1, "title": "Solar inverter"}, {"id": 2, "title": "Wind turbine"}]
 TEMPLATE = {"q": "{query}", "limit": "{limit}", "showRankingScore": True}
@@ -15,13 +13,8 @@ REPLY = {"score": "_rankingScore", "fields": "@"}
 
 @pytest.fixture(scope="module")
 def index_url(meilisearch_url, new_name):
-    url = f"{meilisearch_url}/indexes/{new_name()}"
-    task = httpx.post(f"{url}/documents", json=DOCUMENTS).json()["taskUid"]
-    for _ in range(300):
-        if httpx.get(f"{meilisearch_url}/tasks/{task}").json()["status"] == "succeeded":
-            return url
-        time.sleep(0.1)
-    pytest.fail("Meilisearch did not index the documents")
+    fill(meilisearch_url, name := new_name(), DOCUMENTS)
+    return f"{meilisearch_url}/indexes/{name}"
 
 
 @pytest.mark.parametrize("how", [{"body": TEMPLATE}, {"method": "GET", "params": TEMPLATE}])
@@ -38,3 +31,19 @@ async def test_a_missing_index_is_an_error_in_the_engines_words(index_url):
     async with broker_of(meili=backend) as broker:
         with pytest.raises(SearchFailed, match=r"404.*-typo` not found"):
             await broker.search("turbine")
+
+
+@pytest.mark.parametrize(
+    ("text", "found"), [("solar -inverter", ["1"]), ('"turbine wind"', ["2"]), ("*", [])]
+)
+async def test_settings_from_before_the_meilisearch_type_still_work(index_url, text, found):
+    backend = {
+        "type": "http",
+        "url": f"{index_url}/search",
+        "headers": {"authorization": "Bearer unused"},
+        "body": TEMPLATE | {"q": "{words}"},
+        "max_limit": 1000,
+        "reply": REPLY,
+    }
+    async with broker_of(meili=backend) as broker:
+        assert ids(await broker.search(text)) == found

@@ -1,7 +1,10 @@
-"""A real Meilisearch: a search API with no adapter of its own, for the `http` adapter to meet."""
+"""A real Meilisearch."""
 
 import os
+import time
 from contextlib import contextmanager
+
+import httpx
 
 from tests.support import conda
 from tests.support.process import ExternalServer, ServerProcess, free_ports, scratch_folder
@@ -28,3 +31,18 @@ def private_meilisearch(*, master_key=None):
         ServerProcess(command, port=port, folder=folder, ready_path="/health", env=env) as server,
     ):
         yield server
+
+
+def fill(url, index, documents, *, key=None, primary_key="id", **settings):
+    """Create an index, and wait until it can be searched."""
+    headers = {"authorization": f"Bearer {key}"} if key else {}
+    with httpx.Client(base_url=url, headers=headers, timeout=60) as client:
+        client.patch(f"/indexes/{index}/settings", json=settings).raise_for_status()
+        path = f"/indexes/{index}/documents?primaryKey={primary_key}"
+        task = client.post(path, json=documents).json()
+        for _ in range(6000):
+            task = client.get(f"/tasks/{task.get('taskUid', task.get('uid'))}").json()
+            if task["status"] not in ("enqueued", "processing"):
+                break
+            time.sleep(0.02)
+    assert task["status"] == "succeeded", task

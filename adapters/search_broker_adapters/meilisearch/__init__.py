@@ -1,0 +1,5 @@
+"""Meilisearch."""
+
+from search_broker_adapters.meilisearch.adapter import MeilisearchAdapter
+
+__all__ = ["MeilisearchAdapter"]
