@@ -170,6 +170,14 @@ async def test_a_refusal_says_what_to_change(prose, filter, reason):
         await ask(prose, filter=filter)
 
 
+@pytest.mark.parametrize("section", ["defaults", "invariants"])
+async def test_the_handlers_own_filter_and_ours_both_apply(core, section):
+    backend = core(TYPED, select={section: {"fq": "on_b:true"}})
+    found = await ask(backend, "pump fan", {"n_i": 0})
+    wanted = {doc["id"] for doc in TYPED if doc.get("on_b") and doc.get("n_i") == 0}
+    assert {hit.id for hit in found.candidates} == wanted
+
+
 async def test_a_new_field_can_be_filtered_at_once(core):
     backend = core([{"id": "1", "text": "fan"}])
     async with broker_of(solr=backend) as broker:
@@ -245,7 +253,7 @@ async def test_a_facet_that_solr_refuses_does_not_fail_the_search(prose):
 
 
 async def test_a_search_that_solr_cut_short_is_partial(core):
-    backend = core(TYPED, defaults={"maxHitsAllowed": 2})
+    backend = core(TYPED, select={"defaults": {"maxHitsAllowed": 2}})
     found = await ask(backend, limit=2, counting=Counting(("name_s",)))
     assert found.candidates
     assert found.partial

@@ -36,7 +36,7 @@ def private_solr():
             yield server, folder / "home"
 
 
-def new_core(url, home, name, documents, *, schema=None, defaults=None):
+def new_core(url, home, name, documents, *, schema=None, select=None):
     """A core on the schemaless `_default` configuration. `url` ends in /solr."""
     shutil.copytree(home / "_default", home / name)
     with httpx.Client(base_url=url, timeout=60) as client:
@@ -48,7 +48,7 @@ def new_core(url, home, name, documents, *, schema=None, defaults=None):
         post(f"/admin/cores?action=CREATE&name={name}")
         if schema:
             post(f"/{name}/schema", schema)
-        if defaults:
-            handler = {"name": "/select", "class": "solr.SearchHandler", "defaults": defaults}
+        if select:
+            handler = {"name": "/select", "class": "solr.SearchHandler", **select}
             post(f"/{name}/config", {"update-requesthandler": handler})
         post(f"/{name}/update?commit=true", documents)

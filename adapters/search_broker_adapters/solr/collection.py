@@ -76,7 +76,9 @@ class Collection:
         return await self._schema.get(deadline)
 
     async def select(self, params: dict[str, Any], scope: Any = None) -> Reply:
-        body = msgspec.json.encode({"params": params})
+        # As a parameter, `fq` would replace the handler's default and be replaced by its invariant.
+        others = {name: value for name, value in params.items() if name != "fq"}
+        body = msgspec.json.encode({"params": others, "filter": params.get("fq", [])})
         return await self._send("POST", "select", body, _REPLY, scope)
 
     async def aclose(self) -> None:
