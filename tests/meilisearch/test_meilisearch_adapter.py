@@ -11,6 +11,7 @@ from search_broker import SearchFailed
 from search_broker.diagnosis.run import check
 from search_broker.plugin import (
     QUERY_CUT,
+    BackendError,
     BackendQuery,
     Counting,
     OneOf,
@@ -217,6 +218,12 @@ async def test_a_key_that_may_only_search_is_enough():
             assert ids(await broker.search("fan", scope={"tenant": "Acme"})) == ["2"]
         counts = (await ask(backend, filter={"tenant": "acme"}, counting=Counting())).counts
         assert (counts.total, counts.is_exact) == (2, True)
+        goods = [{"sku": sku, "shop_id": 1, "text": "fan"} for sku in "ab"]
+        fill(server.url, "goods", goods, key=master, primary_key="sku")
+        with pytest.raises(BackendError, match="set `id_field`"):
+            await ask(backend | {"index": "goods"})
+        async with broker_of(meili=backend | {"index": "goods", "id_field": "sku"}) as broker:
+            assert ids(await broker.search("fan")) == ["a", "b"]
         findings = await check(load_dict({"backends": {"one": backend, "two": backend}}))
         assert "problem" not in {each.level for each in findings}
         async with broker_of(meili=backend | {"api_key": "wrong"}) as broker:

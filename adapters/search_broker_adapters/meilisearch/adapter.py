@@ -41,7 +41,8 @@ class MeilisearchAdapter(Adapter):
     def __init__(self, settings: MeilisearchSettings) -> None:
         self._settings = settings
         self._http = HttpClient(settings, bearer(settings.api_key))
-        self._index = Index(self._http, settings.index)
+        id_path = settings.id_field and settings.naming().stored(settings.id_field)
+        self._index = Index(self._http, settings.index, id_path)
 
     async def search(self, query: BackendQuery) -> CandidateList:
         layout = await self._index.layout.get(query.deadline)

@@ -52,8 +52,9 @@ _RESULTS, _OBJECT = msgspec.json.Decoder(_Results), msgspec.json.Decoder(Documen
 
 
 class Index:
-    def __init__(self, http: HttpClient, name: str) -> None:
+    def __init__(self, http: HttpClient, name: str, id_field: str | None) -> None:
         self._http = http
+        self._id_field = id_field
         self._name = name
         self.layout = Refreshing(self._load_layout, _MAX_AGE)
 
@@ -87,11 +88,8 @@ class Index:
 
     async def _load_layout(self) -> Layout:
         """What a key that may only search cannot read is inferred from a search."""
-        [some] = await self.search([{"limit": 1}])
-        key = (await self.get() or {}).get("primaryKey")
-        if key is None:
-            names = [name for hit in some.hits for name in hit if name.lower().endswith("id")]
-            key = names[0] if len(names) == 1 else "id"
+        [some] = await self.search([{"limit": 20}])
+        key = (await self.get() or {}).get("primaryKey") or self._id_field or _likely_key(some.hits)
         if not (settings := await self.get("settings")):
             # The total is the lesser of the limit and the index's size. Limits are round numbers.
             most = some.estimated_total_hits
@@ -115,6 +113,13 @@ class Index:
                 )
             return Unenforceable("enable equality and comparison in `filterableAttributes`")
         return error
+
+
+def _likely_key(hits: Sequence[Document]) -> str:
+    """Meilisearch's own guess, the one attribute that ends in `id`, unless its values repeat."""
+    names = {name for hit in hits for name in hit if name.lower().endswith("id")}
+    unique = [name for name in names if len({str(hit.get(name)) for hit in hits}) == len(hits)]
+    return unique[0] if len(unique) == 1 else "id"
 
 
 def _holder_of(name: str) -> Document:

@@ -47,7 +47,7 @@ def id_of(hit: Document, layout: Layout) -> str:
     if (id := value_at(hit, layout.primary_key)) is None:
         raise BackendError(
             f"a hit has no {layout.primary_key!r}: add the primary key to `displayedAttributes`, "
-            "or give the key the `indexes.get` action"
+            "or set `id_field` if the key may only search"
         )
     return str(id)
 
