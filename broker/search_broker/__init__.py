@@ -12,12 +12,14 @@ from search_broker.model.errors import (
 )
 from search_broker.model.results import (
     Document,
+    FacetValue,
     Hit,
     Neighbour,
     Report,
     SearchResponse,
     Source,
     SyncResponse,
+    Total,
     WriteResponse,
 )
 from search_broker.ranking.fusion import reciprocal_rank_fusion
@@ -28,6 +30,7 @@ __all__ = [
     "BrokerError",
     "ConfigError",
     "Document",
+    "FacetValue",
     "Hit",
     "InvalidQuery",
     "Neighbour",
@@ -37,6 +40,7 @@ __all__ = [
     "SearchResponse",
     "Source",
     "SyncResponse",
+    "Total",
     "WriteFailed",
     "WriteResponse",
     "reciprocal_rank_fusion",

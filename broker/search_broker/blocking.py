@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import AsyncGenerator, Awaitable, Callable, Generator, Mapping
 from functools import wraps
 from os import PathLike
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
@@ -22,6 +22,22 @@ def _blocking(
         return self.broker.loop_owner.wait_for(lambda: bound(*args, **kwargs))
 
     return wait
+
+
+def _iterating(
+    method: Callable[Concatenate[Broker, P], AsyncGenerator[T]],
+) -> Callable[Concatenate[BlockingBroker, P], Generator[T]]:
+    @wraps(method)
+    def iterate(self: BlockingBroker, /, *args: P.args, **kwargs: P.kwargs) -> Generator[T]:
+        items, wait_for = method(self.broker, *args, **kwargs), self.broker.loop_owner.wait_for
+        try:
+            while (item := wait_for(lambda: anext(items, None))) is not None:
+                yield item
+        except GeneratorExit:
+            wait_for(items.aclose)
+            raise
+
+    return iterate
 
 
 class BlockingBroker:
@@ -47,6 +63,7 @@ class BlockingBroker:
         self.broker.loop_owner.is_shared = True
 
     search = _blocking(Broker.search)
+    stream = _iterating(Broker.stream)
     upsert = _blocking(Broker.upsert)
     get = _blocking(Broker.get)
     delete = _blocking(Broker.delete)

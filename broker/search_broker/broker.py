@@ -2,7 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import (
+    AsyncGenerator,
+    Awaitable,
+    Callable,
+    Collection,
+    Iterable,
+    Mapping,
+    Sequence,
+)
 from contextlib import suppress
 from functools import partial
 from os import PathLike
@@ -10,6 +18,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import anyio
+from msgspec.structs import replace
 
 from search_broker.loops.owner import LoopOwner
 from search_broker.model.clock import milliseconds, now
@@ -22,6 +31,7 @@ from search_broker.search import pipeline
 from search_broker.search.arguments import SearchArguments, takes
 from search_broker.search.checks import require_scope
 from search_broker.search.context import SearchContext, tenant_of
+from search_broker.search.stream import Announce, Stream
 
 if TYPE_CHECKING:
     from search_broker.components import Components
@@ -94,9 +104,26 @@ class Broker:
             Overloaded: Too many other searches are running or waiting.
             SearchFailed: No backend answered, or a required one did not.
         """
-        context = self._components.resolver.resolve(arguments)
-        require_scope(context.scope, self.settings.scope.required)
-        return await self._on_own_loop(partial(self._search, context))
+        return await self._on_own_loop(partial(self._search, self._context_of(arguments)))
+
+    @takes(SearchArguments)
+    async def stream(self, arguments: SearchArguments) -> AsyncGenerator[SearchResponse]:
+        """Search, and yield a whole response each time that a backend lands.
+
+        The last has `is_final`, and is what `search` returns. Leaving early cancels the rest. The
+        errors are those of `search`.
+        """
+        context, stream = replace(self._context_of(arguments), is_streamed=True), Stream()
+
+        def take(components: Components) -> Awaitable[SearchResponse]:
+            return stream.next(partial(self._search, context, components))
+
+        try:
+            while not (response := await self._on_own_loop(take)).is_final:
+                yield response
+        finally:
+            await stream.aclose()
+        yield response
 
     async def upsert(
         self,
@@ -203,7 +230,14 @@ class Broker:
             await self.prepare()
         return await work(self._components)
 
-    async def _search(self, context: SearchContext, components: Components) -> SearchResponse:
+    def _context_of(self, arguments: SearchArguments) -> SearchContext:
+        context = self._components.resolver.resolve(arguments)
+        require_scope(context.scope, self.settings.scope.required)
+        return context
+
+    async def _search(
+        self, context: SearchContext, components: Components, announce: Announce | None = None
+    ) -> SearchResponse:
         arrived = now()
         tenant = tenant_of(context.scope, self.settings.scope.required)
         may_wait = context.arguments.timeout is None
@@ -218,7 +252,7 @@ class Broker:
                 raise
             try:
                 return await pipeline.run(
-                    components.backends, components.stages, context.admitted(arrived)
+                    components.backends, components.stages, context.admitted(arrived), announce
                 )
             finally:
                 components.admission.leave(ticket)

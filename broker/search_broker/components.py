@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AsyncExitStack
-from itertools import count
+from itertools import count, islice
 from typing import Any
 
 from search_broker.functions.backend import FunctionAdapter
@@ -14,8 +14,10 @@ from search_broker.resilience.guard import Guard
 from search_broker.search.backend.answer import Answer
 from search_broker.search.backend.backend import Backend
 from search_broker.search.backend.embedding import QueryEmbedder
+from search_broker.search.federation.layout import Layout
 from search_broker.search.overlap import OverlapWatch
 from search_broker.search.resolve import Resolver
+from search_broker.search.stages.estimate import Estimate
 from search_broker.search.stages.feedback import Feedback, takes_feedback
 from search_broker.search.stages.rerank import Rerank
 from search_broker.search.stages.runner import StageRunner
@@ -38,7 +40,10 @@ class Components:
         self._imported: list[object] = []
         """These are their modules', and stay open: a reload will use them again."""
         self.admission = Admission(settings.admission.max_in_flight, settings.admission.max_waiting)
+        self.layout = Layout(settings.backends)
         used = {section.embedder for section in settings.backends.values()}
+        if self.layout.is_federated and used == {None}:  # to estimate similarities with
+            used = set(islice(settings.embedders, 1))
         self.embedders = {
             name: QueryEmbedder(section, self._guard("embedders", name, section))
             for name, section in settings.embedders.items()
@@ -52,7 +57,7 @@ class Components:
             )
             for name, section in settings.backends.items()
         }
-        overlap = OverlapWatch({name: b.id_prefix for name, b in settings.backends.items()})
+        overlap = OverlapWatch(settings.backends)
         self.observer = Observer(
             log_queries=settings.log_queries,
             metrics=settings.metrics,
@@ -62,12 +67,7 @@ class Components:
         )
         self.writes = Writes(settings, self.backends, self.admission, self.observer.scrub)
         self.stages = list(self._stages(settings))
-        embedders = {
-            name: backend.settings.embedder
-            for name, backend in self.backends.items()
-            if backend.adapter.needs_vector
-        }
-        self.resolver = Resolver(settings, self.observer, embedders, self.stages)
+        self.resolver = Resolver(settings, self.observer, self.layout, self.backends, self.stages)
 
     @property
     def plugins(self) -> list[Plugin]:
@@ -88,10 +88,12 @@ class Components:
                     "feedback needs a qdrant or local-vector backend without min_score"
                 )
             yield StageRunner("feedback", Feedback())
+        if self.layout.is_federated and self.embedders:
+            yield StageRunner("estimate", Estimate(self.embedders))
         if rerank := settings.rerank:
             guard = self._guard("rerankers", "rerank", rerank)
             yield StageRunner("rerank", Rerank(rerank, guard), rerank.timeout)
-        taken = {"feedback", "rerank", "neighbours", "fetch"}
+        taken = {"feedback", "estimate", "rerank", "neighbours", "fetch", "count"}
         for section in settings.stages:
             name, stage = self._stage(section)
             names = (f"{name}-{number}" if number > 1 else name for number in count(1))

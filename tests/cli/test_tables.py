@@ -15,7 +15,7 @@ UNRULY = "[bold]a[/x] :smile: \x1b]0;title\x07\x1b[2J\x9b1m\u202e\r\x00"
 def response(id="a", fields=None, names=("keyword", "semantic"), detail=None):
     hit = Hit(id, 1 / 61, fields or {}, dict.fromkeys(names, Source(17, None, 0)))
     report = Report(status="partial", count=50, detail=detail, took_ms=12)
-    return SearchResponse([hit], True, dict.fromkeys(names, report), None, 13)
+    return SearchResponse([hit], True, dict.fromkeys(names, report), None, 13, True)
 
 
 @pytest.fixture

@@ -57,7 +57,7 @@ def problem(response, status):
 async def test_post_and_get_give_the_librarys_response(server):
     posted = (await server.search(limit=1, filter={"n": 1}, fields=["title"])).json()
     got = await server.http.get('/v1/search?q=q&limit=1&filter={"n":1}&fields=title')
-    assert list(posted) == ["hits", "degraded", "backends", "next_cursor", "took_ms"]
+    assert list(posted) == ["hits", "degraded", "backends", "next_cursor", "took_ms", "is_final"]
     source = {"rank": 1, "score": 2, "contribution": 1 / 61}
     hit = {
         "id": "a",

@@ -19,6 +19,7 @@ class Ranking(msgspec.Struct):
     """Best first. A position is an index into these."""
     scores: Sequence[float]
     highlight: Callable[[Entry], Mapping[str, Sequence[str]]] | None = None
+    to_cosine: Callable[[float], float] | None = None
 
     def listed(self, deferral: Deferral | None) -> CandidateList:
         """Without fields, if late fetch is allowed and saves work."""
@@ -28,12 +29,12 @@ class Ranking(msgspec.Struct):
         elif deferral and self.highlight:
             known = [(entry.id, entry.json) for entry in self.open(positions)]
         else:
-            return CandidateList(self.load(positions))
+            return CandidateList(self.load(positions), to_cosine=self.to_cosine)
         thin = [
             Thin(id, self.scores[at], fields, ranking=self, position=at)
             for at, (id, fields) in enumerate(known)
         ]
-        return CandidateList(thin, is_thin=True)
+        return CandidateList(thin, is_thin=True, to_cosine=self.to_cosine)
 
     def open(self, positions: Sequence[int]) -> list[Entry]:
         return self.stored.entries([self.rows[at] for at in positions])

@@ -76,7 +76,9 @@ class LocalVectorAdapter(LocalAdapter):
         # that fight with other searches, and round equal rows differently by their position.
         scores = (stored.matrix[:, np.newaxis] @ direction)[rows, 0]
         best = _best(scores, query.limit)
-        return Ranking(stored, rows[best].tolist(), scores[best].clip(-1, 1).tolist())
+        return Ranking(
+            stored, rows[best].tolist(), scores[best].clip(-1, 1).tolist(), to_cosine=float
+        )
 
 
 def _best(scores: Floats, limit: int) -> NDArray[np.intp]:

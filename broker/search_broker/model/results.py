@@ -4,11 +4,12 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, Struct
-from msgspec.structs import replace
+from msgspec.structs import fields, replace
 
 from search_broker.model.paths import value_at
 
-Status = Literal["ok", "partial", "timeout", "error", "skipped"]
+Status = Literal["ok", "partial", "timeout", "error", "skipped", "pending"]
+MergedBy = Literal["similarity", "estimate", "turns"]
 # Without this, TypeScript generators take `object` for one that has no keys.
 JsonObject = Annotated[dict[str, Any], Meta(extra_json_schema={"additionalProperties": True})]
 
@@ -48,6 +49,8 @@ class Hit(Struct, omit_defaults=True):
     """The reranker's score, which then decides the order. `score` stays the fused one."""
     neighbours: list[Neighbour] = []
     """If asked for, the chunks on either side of it, in reading order."""
+    corpus: str | None = None
+    """Which corpus it is from, if its backends name one."""
 
     def passage(self, field: str = "text") -> str:
         """Its text with its neighbours', in reading order."""
@@ -74,6 +77,21 @@ class Report(Struct, omit_defaults=True, kw_only=True, gc=False):
         return (self.reason or self.status) + (f" ({self.detail})" if self.detail else "")
 
 
+class Total(Struct):
+    """How many documents match."""
+
+    value: int
+    is_exact: bool
+    """If not, there are at least so many."""
+
+
+class FacetValue(Struct):
+    """One value of a field, and how many of the matching documents have it."""
+
+    value: str | bool | int | float
+    count: int
+
+
 class _Json(Struct):
     """A result that a web framework can send."""
 
@@ -90,7 +108,7 @@ class _Json(Struct):
     # `dict(response)` is how FastAPI reads what a route returns.
 
     def keys(self) -> list[str]:
-        return [name for name in self.__struct_fields__ if name != "stages" or getattr(self, name)]
+        return [f.name for f in fields(self) if f.required or getattr(self, f.name)]
 
     def __getitem__(self, name: str) -> Any:
         value = getattr(self, name)
@@ -157,8 +175,16 @@ class SearchResponse(_Json, omit_defaults=True):
     backends: dict[str, Report]
     next_cursor: str | None
     took_ms: float
+    is_final: bool
+    """False for a streamed response that a later one will replace."""
     stages: dict[str, Report] = {}
-    """How `fetch`, `feedback`, `rerank` and the application's own stages fared, where they ran."""
+    """How `fetch`, `count`, the ranking stages and the application's own fared, where they ran."""
+    total: Total | None = None
+    """If it was asked for, and could be counted."""
+    facets: dict[str, list[FacetValue]] = {}
+    """Those that were asked for and could be counted, each with its most frequent value first."""
+    merged_by: dict[str, MergedBy] = {}
+    """If several corpora had hits, what placed each among the others."""
 
 
 def without_details(reports: dict[str, Report]) -> dict[str, Report]:

@@ -37,16 +37,16 @@ class Cursor(Struct, frozen=True):
         shown = {self.shown[at : at + _HASH_SIZE] for at in range(0, len(self.shown), _HASH_SIZE)}
         return list(islice((key for key in order if _hash(key.encode()) not in shown), limit))
 
-    def next(self, order: Sequence[str], limit: int, is_whole: bool, search: bytes) -> str | None:
+    def next(
+        self, page: Sequence[str], has_more: bool, is_whole: bool, search: bytes
+    ) -> str | None:
         """The cursor for the page after this one, if there may be one.
 
         `search` is everything that makes this search the same search on every page.
         """
-        order = self.page(order, limit + 1)
-        page = order[:limit]
         empty_pages = 0 if page else self.empty_pages + 1
         is_waiting = not is_whole and empty_pages <= _MAX_EMPTY_PAGES and (page or self.shown)
-        if len(order) <= limit and not is_waiting:
+        if not has_more and not is_waiting:
             return None
         hashes = [_hash(key.encode()) for key in page]
         body = b"".join([_HEADER.pack(_VERSION, empty_pages, self.depth), self.shown, *hashes])
@@ -66,7 +66,7 @@ def read_cursor(token: object, search: bytes, depth: int, max_depth: int) -> Cur
     if not is_as_written or version != _VERSION or checksum != _hash(search + body):
         raise InvalidQuery(
             "cursor is damaged, or belongs to a search with other arguments: "
-            "only limit, fields, highlight, neighbours and timeout may change between pages"
+            "only its limits, what it returns and its timeout may change between pages"
         )
     # A smaller limit must not shorten the lists that the first page was cut from.
     depth = min(max(depth, earlier_depth), max_depth)

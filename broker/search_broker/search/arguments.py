@@ -5,10 +5,10 @@ from `SearchArguments`. To add an argument, add a field, and read it from `conte
 """
 
 import inspect
-from collections.abc import Awaitable, Callable, Collection, Coroutine, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from datetime import timedelta
-from functools import wraps
+from functools import update_wrapper
 from typing import Annotated, Any, Concatenate, NamedTuple, ParamSpec, TypeVar, get_args
 
 import msgspec
@@ -34,6 +34,13 @@ class Fusion(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
 
     method: Method | None = None
     k: Annotated[float, Meta(ge=0)] | None = None
+
+
+class CorpusOptions(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
+    """For one corpus: the most hits of a page that it may take, and a further filter."""
+
+    limit: Annotated[int, Meta(ge=1)] | None = None
+    filter: JsonObject | None = None
 
 
 class About(NamedTuple):
@@ -124,6 +131,26 @@ class SearchArguments:
         Meta(ge=0, le=10),
         About("How many chunks on either side of each hit to return with it.", may_change=True),
     ] = 0
+    corpora: Annotated[
+        Collection[str] | Mapping[str, Mapping[str, Any] | None] | None,
+        About(
+            "The corpora to search: their names, or a `limit` and a `filter` for each.",
+            list[Name] | dict[str, CorpusOptions | None],
+            _later,
+        ),
+    ] = None
+    total: Annotated[
+        bool, About("Whether to count the matches.", check=checks.switch, may_change=True)
+    ] = False
+    facets: Annotated[
+        Collection[str] | None,
+        About("Fields whose values to count among the matches.", list[Name], checks.facets, True),
+    ] = None
+    facet_limit: Annotated[
+        int,
+        Meta(ge=1, le=1000),
+        About("The most values to return for each facet.", may_change=True),
+    ] = 100
 
     def __post_init__(self) -> None:
         for name, default, type, about in ARGUMENTS:
@@ -151,17 +178,18 @@ ARGUMENTS = [_argument(each) for each in _PARAMETERS]
 
 def takes(
     declared: Callable[P, SearchArguments],
-) -> Callable[
-    [Callable[[S, SearchArguments], Awaitable[T]]],
-    Callable[Concatenate[S, P], Coroutine[Any, Any, T]],
-]:
+) -> Callable[[Callable[[S, SearchArguments], T]], Callable[Concatenate[S, P], T]]:
     """Give a method the declared arguments as its own, for type checkers and for `help`."""
 
     def decorate(method: Any) -> Any:
-        @wraps(method)
-        async def call(self: S, /, *args: P.args, **kwargs: P.kwargs) -> Any:
+        def start(self: S, /, *args: P.args, **kwargs: P.kwargs) -> Any:
+            return method(self, declared(*args, **kwargs))
+
+        async def wait(self: S, /, *args: P.args, **kwargs: P.kwargs) -> Any:
             return await method(self, declared(*args, **kwargs))
 
+        call: Any = wait if inspect.iscoroutinefunction(method) else start
+        update_wrapper(call, method)
         own = inspect.signature(method)
         plain = [each.replace(annotation=each.annotation.__origin__) for each in _PARAMETERS]
         vars(call)["__signature__"] = own.replace(parameters=[own.parameters["self"], *plain])

@@ -13,14 +13,15 @@ from search_broker.model.contracts import Vector
 from search_broker.model.errors import InvalidQuery
 from search_broker.model.filter_syntax import Scope
 from search_broker.model.fusing import METHODS
-from search_broker.model.paths import MAX_PATH_LENGTH, is_path
-from search_broker.ranking.fusion import check_weights
+from search_broker.model.paths import MAX_PATH_LENGTH, covers, is_path
+from search_broker.model.writing import RESERVED
 
 T = TypeVar("T")
 
 MAX_QUERY_LENGTH = 1_000_000
 MAX_LIMIT = 10_000
 MAX_FIELDS = 256
+MAX_FACETS = 32
 MAX_VARIANTS = 16
 MAX_DIMENSIONS = 65_536
 
@@ -78,6 +79,15 @@ def fields(value: object, argument: str) -> tuple[str, ...]:
     return tuple(_path(path, argument) for path in paths)
 
 
+def facets(value: object, argument: str) -> tuple[str, ...]:
+    paths = fields(value, argument)
+    if len(paths) > MAX_FACETS:
+        raise InvalidQuery(f"facets has more than {MAX_FACETS} names")
+    if any(covers(RESERVED, path) for path in paths):
+        raise InvalidQuery(f"facets: {RESERVED!r} is the broker's own")
+    return paths
+
+
 def group_by(value: object, argument: str) -> str:
     return "" if value == "" else _path(value, argument)
 
@@ -101,34 +111,19 @@ def switch(value: object, argument: str) -> bool:
     return value
 
 
-def weights(
-    configured: Mapping[str, float], backends: Collection[str] | None, overrides: object
-) -> Mapping[str, float]:
-    """The weight of each backend that this search asks."""
-    if backends is None and overrides is None:
-        return configured
-    chosen = dict(configured)
-    if overrides is not None:
-        if not isinstance(overrides, Mapping):
-            raise InvalidQuery("weights must map backend names to numbers")
-        for name, weight in overrides.items():
-            _require_backend(name, configured, "weights")
-            chosen[name] = _number(weight)
-    if backends is not None:
-        backend_names(backends, configured)
-        chosen = {name: weight for name, weight in chosen.items() if name in backends}
-    try:
-        check_weights(list(chosen.values()))
-    except ValueError as error:
-        raise InvalidQuery(f"weights: {error}") from None
-    return chosen
+def weights(value: object, known: Collection[str]) -> dict[str, float]:
+    if not isinstance(value, Mapping):
+        raise InvalidQuery("weights must map backend names to numbers")
+    for name in value:
+        require_known(name, known, "weights")
+    return {name: _number(weight) for name, weight in value.items()}
 
 
 def backend_names(given: Collection[str], known: Collection[str]) -> Collection[str]:
     if not given:
         raise InvalidQuery("backends is empty: name at least one, or leave it out")
     for name in given:
-        _require_backend(name, known, "backends")
+        require_known(name, known, "backends")
     return given
 
 
@@ -141,7 +136,7 @@ def vectors(
     """
     if isinstance(value, dict | Mapping):
         for name in value:
-            _require_backend(name, embedders, "vector")
+            require_known(name, embedders, "vector")
         return {name: read(each) for name, each in value.items()}
     models = set(embedders.values())
     if None in models:
@@ -184,7 +179,7 @@ def names(value: object, argument: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(value))
 
 
-def _require_backend(name: object, known: Collection[str], argument: str) -> None:
+def require_known(name: object, known: Collection[str], argument: str) -> None:
     if name not in known:
         close = get_close_matches(str(name)[:MAX_PATH_LENGTH], known, n=1)
         hint = f"did you mean {close[0]!r}?" if close else f"choose from {list(known)}"

@@ -12,11 +12,12 @@ from msgspec.structs import replace
 from search_broker.model.clock import now
 from search_broker.model.contracts import Vector
 from search_broker.model.filter_syntax import Scope
-from search_broker.model.filters import Filter
+from search_broker.model.filters import And, Filter
 from search_broker.model.keys import owner_of, spelling
 from search_broker.ranking.paging import Cursor
 from search_broker.resilience.outcome import CallLimits
 from search_broker.search.arguments import SearchArguments
+from search_broker.search.federation.layout import Layout
 from search_broker.telemetry.observer import Observer
 
 if TYPE_CHECKING:
@@ -43,10 +44,17 @@ class SearchContext(Struct, frozen=True, kw_only=True):
 
     arguments: SearchArguments
     settings: BrokerSettings
+    layout: Layout
     observer: Observer
     text: str
     variants: tuple[str, ...]
     filter: Filter | None
+    filters: Mapping[str, Filter]
+    """The further filters of single corpora."""
+    caps: Mapping[str, int]
+    """The most hits of a page that each of these corpora may take."""
+    counters: frozenset[str]
+    """The backends that are to count."""
     scope: Scope
     vectors: Mapping[str, Vector]
     """The caller's own vectors, by backend."""
@@ -70,6 +78,7 @@ class SearchContext(Struct, frozen=True, kw_only=True):
     """On the clock of `anyio.current_time()`."""
     bypass_breaker: bool = False
     is_repeat: bool = False
+    is_streamed: bool = False
 
     @property
     def depth(self) -> int:
@@ -84,11 +93,18 @@ class SearchContext(Struct, frozen=True, kw_only=True):
         """Deep lists are asked for in turn, so that one search cannot take all of an engine."""
         return max(_CANDIDATES_AT_ONCE // self.depth, 1)
 
+    def filter_of(self, corpus: str) -> Filter | None:
+        own = self.filters.get(corpus)
+        return And((self.filter, own)) if self.filter and own else own or self.filter
+
     def cost(self) -> int:
         """How many places it is worth. Anything near the configured depth is worth one."""
         ranked = sum([self.depth + len(text) // 10 for text in (self.text, *self.variants)])
         loaded = self.arguments.limit * (1 + 2 * self.highlight + 2 * self.arguments.neighbours)
-        return cost_of(loaded + ranked // 2 - self.settings.depth)
+        counted = len(self.arguments.facets or ()) * (
+            _WORK_A_PLACE + self.arguments.facet_limit // 10
+        )
+        return cost_of(loaded + counted + ranked // 2 - self.settings.depth)
 
     def owner(self) -> str:
         """That of the documents which were written in the tenant's scope."""

@@ -1,11 +1,13 @@
 """Asking every backend at once, and deciding when to stop waiting."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from operator import attrgetter
 
+import anyio
 from msgspec.structs import replace
 
 from search_broker.model.clock import format_duration, now
+from search_broker.model.results import Report
 from search_broker.resilience.group import CallGroup
 from search_broker.search.backend.answer import Answer
 from search_broker.search.backend.backend import Backend
@@ -16,11 +18,17 @@ from search_broker.search.results import ResultSet
 _LATENCY = attrgetter("guard.latency")
 
 
-async def fan_out(backends: Mapping[str, Backend], context: SearchContext) -> list[Answer]:
+OnAnswer = Callable[[Sequence[Answer]], Awaitable[None]]
+"""Is given an answer for each backend, with a `pending` one for those still to land."""
+
+
+async def fan_out(
+    backends: Mapping[str, Backend], context: SearchContext, on_answer: OnAnswer | None = None
+) -> list[Answer]:
     """One answer for each backend, in configuration order, whatever order they arrived in."""
     asked = [backends[name] for name in context.weights]
     answered: dict[Backend, Answer] = {}
-    await FanOut(answered, context).ask(asked)
+    await FanOut(answered, context, on_answer).ask(asked)
     skipped = [backend for backend in asked if answered[backend].circuit_open]
     # A breaker exists to save the search, so it must not be what fails it.
     if skipped and not any(each.lists for each in answered.values()) and context.time_left > 0:
@@ -34,12 +42,19 @@ async def fan_out(backends: Mapping[str, Backend], context: SearchContext) -> li
 class FanOut:
     """Owns the pending calls. Each answer goes into `answered` as it arrives."""
 
-    def __init__(self, answered: dict[Backend, Answer], context: SearchContext) -> None:
-        self._answered, self._context = answered, context
+    def __init__(
+        self,
+        answered: dict[Backend, Answer],
+        context: SearchContext,
+        on_answer: OnAnswer | None = None,
+    ) -> None:
+        self._answered, self._context, self._on_answer = answered, context, on_answer
+        self._announcing = anyio.Lock(fast_acquire=True) if on_answer else None
         self._pending: set[Backend] = set()
         self._calls = CallGroup()
 
     async def ask(self, backends: Sequence[Backend]) -> None:
+        self._asked = backends
         self._pending.update(backends)
         # The slowest decides when the search ends, so it is asked first.
         slowest, *others = sorted(backends, key=_LATENCY, reverse=True)
@@ -63,6 +78,10 @@ class FanOut:
             self._calls.cut_off(
                 now() + grace, f"no reply within {format_duration(grace)} of {event}"
             )
+        # With no list yet, a response would read as "no matches".
+        if self._on_answer and self._announcing and self._has_list() and not self._has_failed():
+            async with self._announcing:
+                await self._on_answer([self._answered.get(b) or _pending(b) for b in self._asked])
 
     def _on_half_deadline(self, answer: Answer) -> None:
         """The others may run to the deadline, so what was left for afterwards is done now."""
@@ -84,3 +103,10 @@ class FanOut:
 
     def _has_list(self) -> bool:
         return any(answer.lists for answer in self._answered.values())
+
+    def _has_failed(self) -> bool:
+        return any(not a.lists and b.settings.role == "required" for b, a in self._answered.items())
+
+
+def _pending(backend: Backend) -> Answer:
+    return Answer(backend.name, backend, Report(status="pending", took_ms=0.0))

@@ -8,6 +8,7 @@ from itertools import combinations
 
 from search_broker.ranking.identity import keys_of
 from search_broker.search.backend.answer import Answer
+from search_broker.settings.services import BackendSettings
 from search_broker.telemetry.logs import warn
 
 # Backends over the same documents share some id on nearly every query.
@@ -15,9 +16,10 @@ _SEARCHES_BEFORE_WARNING = 20
 
 
 class OverlapWatch:
-    def __init__(self, id_prefixes: Mapping[str, str]) -> None:
-        pairs = combinations(id_prefixes, 2)
-        self._misses = {(a, b): 0 for a, b in pairs if id_prefixes[a] == id_prefixes[b]}
+    def __init__(self, backends: Mapping[str, BackendSettings]) -> None:
+        # A shard shares ids with no other, and with a whole index only on some queries.
+        whole = {n: (b.corpus, b.id_prefix) for n, b in backends.items() if not b.shard_of}
+        self._misses = {(a, b): 0 for a, b in combinations(whole, 2) if whole[a] == whole[b]}
 
     def observe(self, answers: Sequence[Answer]) -> None:
         if not self._misses:
@@ -39,5 +41,5 @@ class OverlapWatch:
                     backends=[first, second],
                     searches=_SEARCHES_BEFORE_WARNING,
                     advice="if they hold the same documents, set id_field to where the id is; "
-                    "if not, give each an id_prefix",
+                    "if not, give each a corpus, or one shard_of",
                 )

@@ -12,16 +12,18 @@ from search_broker.model.paths import pick
 from search_broker.model.results import Hit, Neighbour, Report, Source
 from search_broker.ranking.fusion import UNIT, fuse, shares_of
 from search_broker.search.backend.answer import Answer
-from search_broker.search.backend.identity import RankedList, shared_positions
+from search_broker.search.backend.identity import RankedList
 from search_broker.search.backend.late_fetch import Wanted, fetch, fetch_report
 from search_broker.search.context import SearchContext
+from search_broker.search.federation.ballots import Ballot, ballots_of
+from search_broker.search.federation.corpora import Corpora
 from search_broker.search.highlights import as_html
 
 # Other searches get a turn after so many hits, which is a millisecond or two of work.
 _SLICE = 25
 
-Vote = tuple[Answer, RankedList, int, int]
-"""A list that holds a document, and the document's position and share in it."""
+Vote = tuple[Answer, RankedList, int, int, str, int]
+"""A list that holds a document, its position there, its share, and its ballot's name and place."""
 
 
 class ResultSet:
@@ -33,21 +35,55 @@ class ResultSet:
         self.neighbours: dict[str, list[Neighbour]] = {}
         self.stage_reports: dict[str, Report] = {}
         self._context = context
+        self.ballots = ballots_of(answers, context)
+        self.corpora = Corpora(self.ballots, context)
+        self._fields: dict[str, dict[str, Any]] = {}
+        self.fuse()
+
+    def replace_lists(self, better: Mapping[Answer, RankedList]) -> None:
+        """In place of each backend's list for the query itself."""
+        for answer, ranked in better.items():
+            answer.lists[0] = ranked
+            answer.recount()
+        self.ballots, self._fields = ballots_of(self.answers, self._context), {}
         self.fuse()
 
     def fuse(self) -> None:
-        """Work the order out afresh from the answers' lists."""
-        lists = [(answer, ranked) for answer in self.answers for ranked in answer.lists]
-        positions = [ranked.positions for _, ranked in lists]
-        if self._context.scope and any(ranked.has_owners for _, ranked in lists):
-            positions = shared_positions([ranked for _, ranked in lists], self._context.owner())
-        self._lists = [
-            (answer, ranked, places, self._shares(ranked, self._context.weights[answer.name]))
-            for (answer, ranked), places in zip(lists, positions, strict=True)
-        ]
-        self.keys, self._scores = fuse([(places, shares) for *_, places, shares in self._lists])
+        """Work the order out afresh: each corpus's, and then theirs together."""
+        context = self._context
         self._known_votes: dict[str, list[Vote]] = {}
-        self._fields: dict[str, dict[str, Any]] = {}
+        self._shares = [
+            (ballot, shares(ballot, context.method, context)) for ballot in self.ballots
+        ]
+        by_corpus: dict[str, list[tuple[Iterable[str], Sequence[int]]]] = {}
+        are_apart = context.layout.ranks_apart(context.weights)
+        for ballot, each in self._shares:
+            if each:
+                corpus = ballot.answer.backend.corpus if are_apart else ""
+                by_corpus.setdefault(corpus, []).append((ballot.places, each))
+        fused = {corpus: fuse(lists) for corpus, lists in by_corpus.items()}
+        if len(fused) > 1:
+            self.keys, self.scores = self.corpora.merge({c: keys for c, (keys, _) in fused.items()})
+        else:
+            self.keys, self.scores = next(iter(fused.values()), ([], {}))
+
+    def page(self) -> Sequence[str]:
+        """The best keys that have not been shown, and that their corpora have room for."""
+        cursor, limit = self._context.cursor, self._context.arguments.limit
+        if not (room := dict(self._context.caps)):
+            return cursor.page(self.keys, limit)
+        page = []
+        for key in cursor.page(self.keys, len(self.keys)):
+            corpus = self.corpus_of(key)
+            room[corpus] = room.get(corpus, limit) - 1
+            if room[corpus] >= 0:
+                page.append(key)
+            if len(page) == limit:
+                break
+        return page
+
+    def corpus_of(self, key: str) -> str:
+        return self._votes(key)[0][0].backend.corpus
 
     async def fill(self, keys: Sequence[str]) -> None:
         """Make these hits' fields available, fetching what is missing. Repeating it is free."""
@@ -56,7 +92,7 @@ class ResultSet:
             has_other_source = False
             for count, key in enumerate(keys, 1):
                 if needed := self._resolve_fields(key):
-                    for answer, ranked, position, _ in needed:
+                    for answer, ranked, position, *_ in needed:
                         wanted.setdefault((answer, ranked), []).append(position)
                     has_other_source = has_other_source or len(self._deferring(key)) > 1
                 if not count % _SLICE:
@@ -67,7 +103,7 @@ class ResultSet:
 
     def require_valid_keys(self) -> None:
         self.keys = list(dict.fromkeys(self.keys))
-        if not all(map(self._scores.__contains__, self.keys)):
+        if not all(map(self.scores.__contains__, self.keys)):
             raise BackendError("added a hit that no backend found")
 
     def fields(self, key: str) -> Mapping[str, Any]:
@@ -87,30 +123,32 @@ class ResultSet:
 
     def holders(self, key: str) -> list[tuple[Answer, Candidate]]:
         """Each backend that found the document, with its own candidate."""
-        return [(answer, each.candidates[at]) for answer, each, at, _ in self._by_preference(key)]
+        return [(answer, each.candidates[at]) for answer, each, at, *_ in self._by_preference(key)]
 
     def reports(self) -> dict[str, Report]:
         fetched = fetch_report(self.answers, self._context)
         return self.stage_reports | {"fetch": fetched} if fetched else self.stage_reports
 
     def _hit(self, key: str) -> Hit:
-        hit = Hit("", self._scores[key], self._fields[key], {})
-        for answer, ranked, position, share in self._votes(key):
+        hit = Hit("", self.scores[key], self._fields[key], {})
+        for answer, ranked, position, share, name, place in self._votes(key):
             if not hit.sources:
-                hit.id = str(ranked.ids[position])
+                hit.id, hit.corpus = str(ranked.ids[position]), answer.backend.corpus or None
             candidate = ranked.candidates[position]
             source = Source(
-                position + 1,
+                place + 1,
                 None if candidate.score is None else float(candidate.score),
                 share * UNIT,
                 str(answer.backend.documents.id_of(candidate)) if self._context.group_by else None,
             )
-            if other := hit.sources.get(answer.name):
+            if other := hit.sources.get(name):
                 # Under variants a backend votes once for each phrasing. Its best rank is shown.
                 total = source.contribution + other.contribution
                 source = source if source.rank < other.rank else other
                 source.contribution = total
-            hit.sources[answer.name] = source
+            hit.sources[name] = source
+        if self.corpora.orders:
+            _scale_contributions(hit)
         hit.rerank_score = self.rerank_scores.get(key)
         if key in self.neighbours:
             hit.neighbours = self.neighbours[key]
@@ -125,7 +163,7 @@ class ResultSet:
             return deferring
         fields: dict[str, Any] = {}
         for vote in self._by_preference(key):
-            answer, ranked, position, _ = vote
+            answer, ranked, position = vote[:3]
             if position in ranked.unfetched:
                 return [vote]
             found = self._decoded(answer, ranked.candidates[position])
@@ -155,9 +193,9 @@ class ResultSet:
         """In configuration order."""
         if key not in self._known_votes:
             self._known_votes[key] = [
-                (answer, ranked, position, shares[position])
-                for answer, ranked, positions, shares in self._lists
-                if (position := positions.get(key)) is not None
+                (*ballot.origin(place), shares[place], ballot.name, place)
+                for ballot, shares in self._shares
+                if (place := ballot.places.get(key)) is not None
             ]
         return self._known_votes[key]
 
@@ -176,6 +214,16 @@ class ResultSet:
                 }
         return {}
 
-    def _shares(self, ranked: RankedList, weight: float) -> Sequence[int]:
-        scores = (candidate.score for candidate in ranked.candidates)
-        return shares_of(self._context.method, len(ranked.ids), scores, weight, self._context.k)
+
+def shares(ballot: Ballot, method: str, context: SearchContext) -> Sequence[int]:
+    scores = (candidate.score for candidate in ballot.candidates())
+    weight = context.weights[ballot.answer.name]
+    return shares_of(method, len(ballot.places), scores, weight, context.k)
+
+
+def _scale_contributions(hit: Hit) -> None:
+    """Its score now places it among other corpora. Each source keeps its part of that."""
+    fused = sum(source.contribution for source in hit.sources.values())
+    for source in hit.sources.values():
+        part = source.contribution / fused if fused else 1 / len(hit.sources)
+        source.contribution = hit.score * part

@@ -187,6 +187,22 @@ class BrokerSettings(Section, BaseSettings):
             raise ValueError("every weight is zero, so nothing could be ranked")
         return backends
 
+    @field_validator("backends")
+    @classmethod
+    def _shards_agree(cls, backends: dict[str, BackendSettings]) -> Any:
+        firsts: dict[str, str] = {}
+        for name, shard in backends.items():
+            whole = shard.shard_of or name
+            if whole in backends and backends[whole].shard_of not in (None, whole):
+                raise ValueError(f"{name} is a shard of {whole}, which is itself a shard")
+            first = firsts.setdefault(whole, name)
+            for key in ("corpus", "id_prefix", "weight", "embedder"):
+                if getattr(shard, key) != getattr(backends[first], key):
+                    raise ValueError(
+                        f"{first} and {name} are shards of {whole}: give them one {key}"
+                    )
+        return backends
+
     @classmethod
     def settings_customise_sources(
         cls,

@@ -157,7 +157,13 @@ class BackendSettings(ServiceSettings):
     id_hash: FieldPath | None = None
     """Use a hash of this field, usually `text`, as the id: for stores that share no id."""
     id_prefix: str = ""
-    """Put before each id, to keep unrelated corpora whose ids collide apart."""
+    """Put before each id."""
+    corpus: str | None = Field(default=None, min_length=1)
+    """The set of documents that it holds. Backends are fused within a corpus, and corpora are
+    merged by similarity. By default its `id_prefix`."""
+    shard_of: str | None = Field(default=None, min_length=1)
+    """Backends that share this name hold disjoint parts of one index. Their lists are merged by
+    score, and vote once under it."""
     field_map: dict[FieldPath, FieldPath] = Field(default_factory=dict)
     """From the names that filters and hits use to the paths that this backend stores."""
     min_score: float | None = None
@@ -167,6 +173,10 @@ class BackendSettings(ServiceSettings):
     backend that can, and no `cache`."""
     cache: Cached = None
     """Keep this backend's complete lists, and let identical searches share one call."""
+
+    @property
+    def corpus_name(self) -> str:
+        return self.corpus or self.id_prefix
 
     def verifies(self) -> bool:
         """Whether the user asks for each hit to be tested against the filter."""

@@ -33,11 +33,11 @@ class Neighbours(Stage):
 
     async def apply(self, results: ResultSet, context: SearchContext) -> Outcome:
         chunks: dict[str, dict[str, str]] = defaultdict(dict)
-        for key in context.cursor.page(results.keys, context.arguments.limit):
+        for key in results.page():
             answer, candidate = results.holders(key)[0]
             chunk = answer.backend.documents.key_of(candidate)
             if _CHUNK_ID.fullmatch(split_key(chunk)[0]):
-                chunks[answer.backend.settings.id_prefix][key] = chunk
+                chunks[answer.backend.corpus][key] = chunk
         outcome = Outcome()
         for corpus, of_corpus in chunks.items():
             outcome += await self._add(corpus, of_corpus, results, context)
@@ -46,7 +46,10 @@ class Neighbours(Stage):
     async def _add(
         self, corpus: str, chunks: dict[str, str], results: ResultSet, context: SearchContext
     ) -> Outcome:
-        reach, filter = context.arguments.neighbours, restricted(context.filter, context.scope)
+        reach, filter = (
+            context.arguments.neighbours,
+            restricted(context.filter_of(corpus), context.scope),
+        )
         ids = list({id: None for chunk in chunks.values() for _, id in _around(chunk, reach)})
         answered = {answer.name for answer in results.answers if answer.lists}
         outcome = Outcome(0, "skipped", "no backend can look a chunk up by its id")
@@ -61,7 +64,11 @@ class Neighbours(Stage):
             for key, chunk in chunks.items():
                 owner = split_key(chunk)[1]
                 results.neighbours[key] = [
-                    Neighbour(corpus + id, read(record.fields, context.fields), offset)
+                    Neighbour(
+                        target.backend.settings.id_prefix + id,
+                        read(record.fields, context.fields),
+                        offset,
+                    )
                     for offset, id in _around(chunk, reach)
                     if (record := stored.get(id + owner))
                 ]

@@ -161,7 +161,7 @@ class Writes:
         [origin] = self.targets(corpus, [source])
         if not origin.can_find:
             raise InvalidQuery(f"backend {source!r} cannot list its documents, so it is no source")
-        corpus = origin.backend.settings.id_prefix
+        corpus = origin.backend.corpus
         everyone = self.targets(corpus, None)
         targets = [each for each in self.targets(corpus, backends) if each is not origin]
         if strangers := set(checks.names(backends or (), "backends")) - {t.name for t in everyone}:
@@ -174,7 +174,7 @@ class Writes:
         return Corpus(targets, self._commits, self._required, self._scrub)
 
     def targets(self, corpus: object, backends: object) -> list[Target]:
-        """The backends that can be written, of one corpus. A corpus is an `id_prefix`."""
+        """The backends that can be written, of one corpus."""
         chosen = [each for each in self._backends.values() if isinstance(each.adapter, Writable)]
         if backends is not None:
             names = checks.backend_names(checks.names(backends, "backends"), self._backends)
@@ -184,12 +184,10 @@ class Writes:
             chosen = [backend for backend in chosen if backend.name in names]
         if not chosen:
             raise InvalidQuery("no backend can be written to")
-        corpora = list(dict.fromkeys(backend.settings.id_prefix for backend in chosen))
+        corpora = list(dict.fromkeys(backend.corpus for backend in chosen))
         if corpus not in corpora and (corpus is not None or len(corpora) > 1):
-            raise InvalidQuery(
-                f"corpus must be one of {corpora}, each the id_prefix of its backends"
-            )
-        return [self._target(b) for b in chosen if corpus in (None, b.settings.id_prefix)]
+            raise InvalidQuery(f"corpus must be one of {corpora}")
+        return [self._target(b) for b in chosen if corpus in (None, b.corpus)]
 
     def stores_of(self, corpus: str) -> list[Target]:
         """Those of a corpus's backends that can look a document up."""

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 from msgspec.structs import replace
 
+from search_broker.model.contracts import Counts
 from search_broker.model.results import Report
 from search_broker.search.backend.identity import RankedList
 from search_broker.search.outcome import Outcome
@@ -30,7 +31,11 @@ class Answer(Struct, eq=False):
     @property
     def may_recover(self) -> bool:
         """Whether asking again could bring hits that this answer lacks."""
-        return self.circuit_open or self.report.status in ("partial", "timeout", "error")
+        return self.circuit_open or self.report.status in ("partial", "timeout", "error", "pending")
+
+    @property
+    def counts(self) -> Counts | None:
+        return next((ranked.counts for ranked in self.lists if ranked.counts), None)
 
     @property
     def lacks_fields(self) -> bool:

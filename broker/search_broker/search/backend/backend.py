@@ -34,7 +34,7 @@ class Backend:
         self, settings: BackendSettings, guard: Guard[Adapter], embedder: QueryEmbedder | None
     ) -> None:
         self.name, self.settings, self.guard, self.embedder = guard.name, settings, guard, embedder
-        self.adapter = guard.plugins[0]
+        self.adapter, self.corpus = guard.plugins[0], settings.corpus_name
         if embedder and not self.adapter.needs_vector:
             raise ConfigError(f"backends.{self.name}.embedder is set, but its query uses no vector")
         self.needs_callers_vector = self.adapter.needs_vector and not embedder
@@ -66,7 +66,7 @@ class Backend:
         # A vector that the caller brought stands for the query, not for its variants.
         if not context.variants or self.needs_callers_vector:
             return await self._ask(context, calls)
-        variant = replace(context, vectors={}, is_repeat=True)
+        variant = replace(context, vectors={}, counters=frozenset(), is_repeat=True)
         phrasings = [context, *(replace(variant, text=text) for text in context.variants)]
         asks = [partial(self._ask, each, calls) for each in phrasings]
         return merged(await gather(asks, context.calls_at_once))

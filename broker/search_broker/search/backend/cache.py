@@ -9,7 +9,7 @@ import msgspec
 from msgspec.structs import replace
 
 from search_broker.model.clock import now
-from search_broker.model.contracts import BackendQuery, Candidate
+from search_broker.model.contracts import BackendQuery, Candidate, Counts
 from search_broker.resilience.cache import Cache
 from search_broker.resilience.flight import SingleFlight
 from search_broker.resilience.outcome import CallLimits
@@ -55,7 +55,7 @@ class Cached:
             ranked = await self._inner.search(query, call, limits)
             if not ranked.partial_reason:
                 candidates = list(map(_frozen, ranked.candidates))
-                size = sum(map(_size, candidates))
+                size = sum(map(_size, candidates)) + _size_of_counts(ranked.counts)
                 cache.put(key, replace(ranked, candidates=candidates), size, now())
             return ranked
 
@@ -71,3 +71,8 @@ def _frozen(candidate: Candidate) -> Candidate:
 
 def _size(candidate: Candidate) -> int:
     return _ENTRY_SIZE + len(candidate.fields) + len(_encode([candidate.id, candidate.highlights]))
+
+
+def _size_of_counts(counts: Counts | None) -> int:
+    lists = counts.facets.values() if counts else ()
+    return sum(_ENTRY_SIZE // 2 + len(str(value)) for values in lists for value, _ in values)

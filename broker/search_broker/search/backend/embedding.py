@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import math
 from array import array
+from collections.abc import Awaitable, Sequence
 from functools import partial
+from hashlib import blake2b
 from operator import methodcaller
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
@@ -26,6 +28,7 @@ if TYPE_CHECKING:
     from search_broker.settings.services import EmbedderSettings
 
 _CANARY = methodcaller("embed", [CANARY_TEXT])
+_DOCUMENT = b"\xff"  # No query's UTF-8 starts so.
 
 
 class Embedded(NamedTuple):
@@ -83,12 +86,12 @@ class QueryEmbedder:
     def __init__(self, settings: EmbedderSettings, guard: Guard[Embedder]) -> None:
         self.guard = guard
         self.model = guard.plugins[0].model
-        self._settings = settings
+        self.settings = settings
         self._flights: SingleFlight[Embedded] = SingleFlight()
         self.clear()
 
     def clear(self) -> None:
-        cache = self._settings.cache
+        cache = self.settings.cache
         self._cache = cache and Cache[bytes](cache.ttl, cache.max_size)
 
     async def embed(self, text: str, context: SearchContext, limits: CallLimits) -> Embedded:
@@ -97,16 +100,44 @@ class QueryEmbedder:
             return Embedded(array("d", packed).tolist())
         call = partial(self.guard.call, partial(self._embed, text), _CANARY)
         return await self._flights.share(
-            text, call, limits, context.shared_timeout_of(self._settings)
+            text, call, limits, context.shared_timeout_of(self.settings)
         )
 
+    async def embed_documents(self, texts: Sequence[str], limits: CallLimits) -> list[Vector]:
+        """A few short ones, for a search."""
+        keys = {text: _DOCUMENT + blake2b(text.encode()).digest() for text in texts}
+        packed = {text: self._cache and self._cache.get(keys[text], now()) for text in keys}
+        if new := [text for text in keys if not packed[text]]:
+            made = await self.guard.call(partial(self._embed_documents, new), _CANARY, limits)
+            for text, vector in zip(new, made, strict=True):
+                packed[text] = self._keep(keys[text], vector)
+        return [array("d", packed[text] or b"") for text in texts]
+
+    async def _embed_documents(self, texts: Sequence[str], plugin: Embedder) -> list[array[float]]:
+        def ask(longest: str) -> Awaitable[Sequence[Vector]]:
+            return plugin.embed([self.settings.document_prefix + t[: len(longest)] for t in texts])
+
+        vectors, _ = await ask_shortening(ask, max(texts, key=len))
+        return [_usable(vector) for vector, _ in zip(vectors, texts, strict=True)]
+
+    def _keep(self, key: bytes, vector: array[float]) -> bytes:
+        packed = vector.tobytes()
+        if self._cache:
+            self._cache.put(key, packed, len(packed), now())
+        return packed
+
     async def _embed(self, text: str, plugin: Embedder) -> Embedded:
-        prefix = self._settings.query_prefix
+        prefix = self.settings.query_prefix
         (numbers,), is_cut = await ask_shortening(lambda text: plugin.embed([prefix + text]), text)
-        vector = array("d", numbers)
-        if not vector or not math.isfinite(sum(vector)):
-            raise BackendError("returned an unusable vector")
+        vector = _usable(numbers)
         self.model = plugin.model
-        if self._cache and not is_cut:
-            self._cache.put(text.encode(), vector.tobytes(), len(vector) * vector.itemsize, now())
+        if not is_cut:
+            self._keep(text.encode(), vector)
         return Embedded(vector.tolist(), is_cut)
+
+
+def _usable(numbers: Vector) -> array[float]:
+    vector = array("d", numbers)
+    if not vector or not math.isfinite(sum(vector)):
+        raise BackendError("returned an unusable vector")
+    return vector

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
 
-from search_broker.model.contracts import Adapter, BackendQuery, Candidate, CandidateList
+from search_broker.model.contracts import Adapter, BackendQuery, Candidate, CandidateList, Counts
 from search_broker.model.errors import BackendError
 from search_broker.model.keys import SEPARATOR, split_key
 from search_broker.ranking.identity import first_of_each, hash_of, keys_of, positions_of
@@ -37,6 +37,8 @@ class RankedList(Struct, eq=False):
     """Where each key is in the lists below, best first."""
     ids: Sequence[Any]
     candidates: Sequence[Candidate]
+    text: str = ""
+    """The phrasing that it answers."""
     partial_reason: str | None = None
     """Why the list is not all that it should be."""
     deeper: int | None = None
@@ -48,6 +50,8 @@ class RankedList(Struct, eq=False):
     unfetched: set[int] = set()
     """The positions whose fields `fetch` is still to get."""
     fetch: Fetch | None = None
+    counts: Counts | None = None
+    to_cosine: Callable[[float], float] | None = None
 
 
 class Identifier:
@@ -73,7 +77,11 @@ class Identifier:
         is_short = count < context.depth
         partial = found.partial if is_short or not found.is_capped else None
         ranked.partial_reason = partial or untestable or ranked.partial_reason
-        ranked.is_thin = found.is_thin
+        ranked.is_thin, ranked.to_cosine = found.is_thin, found.to_cosine
+        if query.counting and (counts := found.counts):
+            # What an engine could not search, it did not count.
+            is_whole = not found.partial or found.is_capped
+            ranked.counts = counts if is_whole else Counts(counts.total, False, {}, found.partial)
         if is_short and has_more and (context.group_by or verifies) and (count or not untestable):
             if asked < MAX_LIMIT:
                 growth = min(max(1.5 * context.depth / max(count, 1), 2), _FASTEST_DEEPENING)
@@ -113,13 +121,19 @@ class Identifier:
         if owners:
             keys = [key + owner for key, owner in zip(keys, owners, strict=True)]
         if prefix := self._settings.id_prefix:
-            ids, keys = [f"{prefix}{id}" for id in ids], [prefix + key for key in keys]
+            ids = [f"{prefix}{id}" for id in ids]
+        if context.layout.is_federated:  # Equal ids in two corpora are two documents.
+            prefix = f"{self._settings.corpus_name}\0{prefix}"
+        if prefix:
+            keys = [prefix + key for key in keys]
         positions = positions_of(keys, context.depth)
         if len(positions) < len(keys):
             first = first_of_each(keys, range(len(keys)))
             ids = [ids[first[key]] for key in positions]
             candidates = [candidates[first[key]] for key in positions]
-        return RankedList(positions, ids, candidates, partial_reason, has_owners=bool(owners))
+        return RankedList(
+            positions, ids, candidates, context.text, partial_reason, has_owners=bool(owners)
+        )
 
     def _ids(
         self, own: list[Any], candidates: Sequence[Candidate], path: str | None

@@ -84,7 +84,7 @@ class LateFetch:
         context = call.context
         unused = query.limit - context.window // (1 + len(context.variants))
         time_left = context.deadline - context.started
-        needs_fields = self._engine.verifies and query.filter
+        needs_fields = context.is_streamed or (self._engine.verifies and query.filter)
         if not needs_fields and self._policy.pays(
             unused, time_left, context.started, context.highlight
         ):

@@ -1,6 +1,6 @@
 """A search in one backend's own field names."""
 
-from search_broker.model.contracts import BackendQuery
+from search_broker.model.contracts import BackendQuery, Counting
 from search_broker.model.errors import Unenforceable
 from search_broker.model.filter_syntax import restricted
 from search_broker.model.filters import Value, renamed
@@ -8,6 +8,7 @@ from search_broker.search.backend.engine import Engine
 from search_broker.search.backend.verifying import tested_paths
 from search_broker.search.checks import MAX_LIMIT
 from search_broker.search.context import SearchContext
+from search_broker.search.federation.counts import values_to_ask
 
 
 def translate(context: SearchContext, engine: Engine, deadline: float) -> BackendQuery:
@@ -23,7 +24,8 @@ def translate(context: SearchContext, engine: Engine, deadline: float) -> Backen
             raise Unenforceable(f"{name!r} is not among the fields that it `returns`")
         return path
 
-    filter = context.filter and renamed(context.filter, filtered_path)
+    filter = context.filter_of(engine.settings.corpus_name)
+    filter = filter and renamed(filter, filtered_path)
     scope: dict[str, tuple[Value, ...]] = {}
     for name, values in context.scope.items():
         if scope.setdefault(filtered_path(name), values) != values:
@@ -45,5 +47,12 @@ def translate(context: SearchContext, engine: Engine, deadline: float) -> Backen
         omit=documents.paths_to_omit(
             documents.paths_to_load(context.fields, None) if fields is None else fields
         ),
+        counting=_counting(context, engine) if engine.guard.name in context.counters else None,
         deadline=deadline,
     )
+
+
+def _counting(context: SearchContext, engine: Engine) -> Counting:
+    naming = engine.documents.naming
+    paths = dict.fromkeys(map(naming.stored, context.arguments.facets or ()))
+    return Counting(tuple(p for p in paths if not naming.is_packed(p)), values_to_ask(context))

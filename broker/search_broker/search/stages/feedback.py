@@ -48,11 +48,7 @@ class Feedback(Stage):
         if context.time_left < max(answer.report.took_ms for answer in answers) / 1000:
             return Outcome(0, "skipped", "too little time was left")
         again = await gather([partial(_ask_again, each, results, context) for each in answers])
-        for answer, (_, better) in zip(answers, again, strict=True):
-            if better:
-                answer.lists[0] = better
-                answer.recount()
-        results.fuse()
+        results.replace_lists({a: b for a, (_, b) in zip(answers, again, strict=True) if b})
         return sum((outcome for outcome, _ in again), Outcome())
 
 

@@ -38,7 +38,7 @@ class StageRunner:
             return
         before, window = results.keys, results.keys[: self.window]
         # The stage may run to the deadline, so the page that stands without it is filled too.
-        page = context.cursor.page(before, context.arguments.limit)
+        page = results.page()
         await results.fill(list(dict.fromkeys([*window, *page])))
         context, results.keys = context.next_step(self._timeout), list(before)
         outcome = Outcome(0, "timeout", "ran out of time")

@@ -22,6 +22,8 @@ class Stage(Plugin, ABC):
     """How many of the best hits it reads, or None for all. They are filled before it runs."""
     fields: Sequence[str] | None = None
     """The fields that it reads, or None for all."""
+    is_instant = False
+    """It calls no service and takes next to no time, so streamed responses get it too."""
 
     def __init__(self, settings: Any = None) -> None:
         self.settings = settings

@@ -1,0 +1,1 @@
+"""Backends that hold different documents: shards, corpora, and counts over both."""

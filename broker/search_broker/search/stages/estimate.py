@@ -1,0 +1,67 @@
+"""A similarity for a corpus that has none, from embedding its best few hits."""
+
+import math
+from collections.abc import Mapping, Sequence
+from itertools import chain
+from operator import mul
+from typing import Any
+
+from search_broker.model.contracts import Vector
+from search_broker.model.errors import BackendError
+from search_broker.model.filters import elements
+from search_broker.ranking.corpora import extended
+from search_broker.search.backend.embedding import QueryEmbedder
+from search_broker.search.context import SearchContext
+from search_broker.search.outcome import Outcome
+from search_broker.search.results import ResultSet
+from search_broker.search.stages.stage import Stage
+
+_HITS = 3
+# About what the smallest models read.
+_LONGEST_TEXT = 1200
+
+
+class Estimate(Stage):
+    window = 0
+
+    def __init__(self, embedders: Mapping[str, QueryEmbedder]) -> None:
+        self._embedders = embedders
+
+    def applies_to(self, results: ResultSet, context: SearchContext) -> bool:
+        return "turns" in results.corpora.merged_by().values()
+
+    async def apply(self, results: ResultSet, context: SearchContext) -> Outcome:
+        corpora = results.corpora
+        name = max(self._embedders, key=lambda name: -len(corpora.lacking(name)))
+        best = {corpus: corpora.orders[corpus][:_HITS] for corpus in corpora.lacking(name)}
+        await results.fill(list(chain(*best.values())))
+        texts = {key: _text(results.fields(key)) for key in chain(*best.values())}
+        texts = {key: text for key, text in texts.items() if text}
+        for corpus, keys in best.items():
+            if texts.keys().isdisjoint(keys):
+                return Outcome(0, "skipped", f"the hits of {corpus!r} have no text to embed")
+        embedder = self._embedders[name]
+        limits = context.limits(embedder.settings)
+        query, _ = await embedder.embed(context.text, context, limits)
+        vectors = await embedder.embed_documents(list(texts.values()), limits)
+        cosines = {key: _cosine(query, each) for key, each in zip(texts, vectors, strict=True)}
+        for corpus, keys in best.items():
+            found = [cosines[key] for key in keys if key in cosines]
+            corpora.add_estimate(name, corpus, extended(found, context.depth))
+        results.fuse()
+        return Outcome(len(texts))
+
+
+def _text(fields: Mapping[str, Any]) -> str:
+    """What would have been embedded, or else all that it says."""
+    others = [value for name, value in fields.items() if name != "id"]
+    for values in ([fields.get("title"), fields.get("text")], others):
+        if text := " ".join(each for each in elements(values) if isinstance(each, str)).strip():
+            return text[:_LONGEST_TEXT]
+    return ""
+
+
+def _cosine(first: Vector, second: Sequence[float]) -> float:
+    if len(first) != len(second):
+        raise BackendError("the embedder returned vectors of different sizes")
+    return float(sum(map(mul, first, second))) / (math.hypot(*first) * math.hypot(*second) or 1)
