@@ -106,6 +106,6 @@ async def test_the_deepest_filter_works_and_a_deeper_path_is_refused(fill, open_
     for _ in range(15):
         source = {"$or": [source, {"x": 1}], "text": "pump"}
     assert list(await found(adapter, parse_filter(source))) == [1]
-    for path in ("a.b.c.d.e.f", "a.$where"):
+    for paths in (["a.b.c.d.e.f"], ["a.$where"], [f"a.b.c.d.{n}" for n in range(65)]):
         with pytest.raises(Unenforceable, match="dots"):
-            await found(adapter, parse_filter({path: 1}))
+            await found(adapter, parse_filter(dict.fromkeys(paths, 1)))

@@ -18,6 +18,7 @@ _BY_CODE = {
     15: ("the query is nested too deeply", Fault.REJECTED),
     18: ("the credentials were refused", Fault.BROKEN),
     50: ("MongoDB ran out of time", Fault.REJECTED),
+    489: ("Atlas search is overloaded", Fault.THROTTLED),
     31082: ("this server has no Atlas search: remove `search_index`", Fault.BROKEN),
 }
 

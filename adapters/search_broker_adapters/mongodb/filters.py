@@ -8,13 +8,14 @@ from datetime import UTC, datetime, timedelta
 from math import inf
 from typing import Any
 
-from search_broker.plugin import Filter, OneOf, Range, Test, Unenforceable, fold
+from search_broker.plugin import Filter, OneOf, Range, Test, Unenforceable, fold, tests_in
 from search_broker_adapters.mongodb.values import stored_forms
 
 Json = dict[str, Any]
 
 # Any dot may be part of a key, so each one doubles the size of the expression.
-MAX_DOTS = 4
+_MAX_DOTS = 4
+_MAX_SPELLINGS = 1024
 _MAX_BSON_NESTING = 100
 _TIMESTAMP = (
     r"^(\d{4}-\d\d-\d\d)(?:[T ]((?:[01]\d|2[0-3]):[0-5]\d)(?::([0-5]\d)(?:\.(\d{1,9}))?)?"
@@ -27,6 +28,8 @@ def to_match(filter: Filter | None) -> list[Json]:
     """The stages that keep exactly what the filter does."""
     if filter is None:
         return []
+    if sum(2 ** test.field.count(".") for test in tests_in(filter)) > _MAX_SPELLINGS:
+        raise Unenforceable("its fields' names have too many dots in all")
     expression: Json = fold(
         filter,
         _test,
@@ -56,9 +59,9 @@ def required_values(filter: Filter | None) -> dict[str, list[Any]]:
 
 
 def _test(test: Test, _is_negated: bool) -> Json:
-    if test.field.count(".") > MAX_DOTS or ".$" in test.field:
+    if test.field.count(".") > _MAX_DOTS or ".$" in test.field:
         raise Unenforceable(
-            f"{test.field!r} has over {MAX_DOTS} dots, or a part that starts with $"
+            f"{test.field!r} has over {_MAX_DOTS} dots, or a part that starts with $"
         )
     passes: Json
     if isinstance(test, OneOf):
