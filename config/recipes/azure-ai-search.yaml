@@ -1,5 +1,6 @@
 # yaml-language-server: $schema=../broker.schema.json
-# Not run on a real server: checked against its documented requests and replies.
+# Not run on a real server: checked against a stand-in written from its specification.
+# Name your own fields in both `select` and `returns`: only those can be filtered on.
 
 backends:
   azure:
@@ -9,9 +10,11 @@ backends:
     body:
       search: "{words}"  # in {query}, + | - * " ( ) are operators
       searchFields: title,text
-      select: id,title,text
+      select: id,title,text,tenant
       top: "{limit}"
     max_limit: 1000
+    filters: verify
+    returns: [title, text, tenant]
     reply:
       hits: value
       score: "@search.score"

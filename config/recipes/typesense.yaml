@@ -1,16 +1,25 @@
 # yaml-language-server: $schema=../broker.schema.json
-# Not run on a real server: checked against its documented requests and replies.
+# Not run on a real server: checked against a stand-in written from its source.
 
 backends:
   typesense:
     type: http
-    url: ${TYPESENSE_URL:-http://localhost:8108}/collections/docs/documents/search
+    url: ${TYPESENSE_URL:-http://localhost:8108}/multi_search  # a GET takes only 4,000 characters
     headers: {x-typesense-api-key: "${TYPESENSE_KEY}"}
-    method: GET
-    params:
-      q: "{words}"  # in {query}, * would match everything, and quotes and -word are operators
-      query_by: title,text
-      per_page: "{limit}"
-      prefix: false  # the last word is whole, not still being typed
+    body:
+      searches:
+        - collection: docs
+          q: "{words}"  # in {query}, * would match everything, and quotes and -word are operators
+          query_by: title,text
+          per_page: "{limit}"
+          prefix: false  # the last word is whole, not still being typed
+          drop_tokens_threshold: "{limit}"  # or one tenant's full match hides others' partial ones
     max_limit: 250
-    reply: {id: document.id, score: text_match, fields: document, partial: search_cutoff}
+    filters: verify
+    reply:
+      hits: results[0].hits
+      id: document.id
+      score: text_match
+      fields: document
+      partial: results[0].search_cutoff
+      error: results[0].error

@@ -1,6 +1,7 @@
 # yaml-language-server: $schema=../broker.schema.json
-# Not run on a real server: checked against its documented requests and replies.
+# Not run on a real server: checked against a stand-in written from its source and recorded replies.
 # The text travels as a GraphQL variable. Ids are Weaviate's UUIDs unless you set `id_field`.
+# Name your own properties in both `query` and `returns`: only those can be filtered on.
 
 backends:
   weaviate:
@@ -9,11 +10,16 @@ backends:
     headers: {authorization: "Bearer ${WEAVIATE_KEY}"}
     body:
       query: >-
-        query ($text: String!, $limit: Int!) {
-        Get { Doc(bm25: {query: $text}, limit: $limit) { title text _additional { id score } } }
-        }
-      variables: {text: "{query}", limit: "{limit}"}
+        query ($text: String!, $limit: Int!) { Get {
+        Doc(bm25: {query: $text, properties: ["title", "text"]}, limit: $limit)
+        { title text tenant _additional { id score } }
+        } }
+      variables:
+        text: "{query}"
+        limit: "{limit_text}"  # Weaviate fails on a number here
     max_limit: 10000  # the server's QUERY_MAXIMUM_RESULTS
+    filters: verify
+    returns: [title, text, tenant]
     reply:
       hits: data.Get.Doc
       id: _additional.id

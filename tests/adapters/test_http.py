@@ -1,6 +1,7 @@
 import pytest
 
 from search_broker import ConfigError, SearchFailed
+from search_broker_adapters.http.words import plain_words
 from tests.fakes import broker_of, ids
 from tests.support.stub import Stub
 
@@ -82,3 +83,49 @@ async def test_a_malformed_hit_is_an_error(hit):
 def test_unusable_templates_are_refused_at_load(settings, message):
     with pytest.raises(ConfigError, match=message):
         broker_of(api={"type": "http", "url": "http://localhost", **settings})
+
+
+ARRAYS = {"hits": {"fields.text": "texts", "id": "ids", "fields": "metadata"}}
+
+
+async def test_parallel_arrays_make_hits():
+    answer = {"ids": [1, 2, 3], "texts": ["a", "b", None], "metadata": [{"n": 1}, None, None]}
+    response, _ = await exchange(answer, reply=ARRAYS)
+    assert [(hit.id, hit.fields) for hit in response.hits] == [
+        ("1", {"n": 1, "text": "a"}),
+        ("2", {"text": "b"}),
+        ("3", {}),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("answer", "message"),
+    [
+        ({"ids": [1, 2], "texts": ["a"], "metadata": [{}, {}]}, "differ in length"),
+        ({"ids": [1], "metadata": [{}]}, "no list at 'texts'"),
+        ({"ids": [1], "texts": ["a"], "metadata": [7]}, "no object to hold 'text'"),
+        ({"ids": [None], "texts": [None], "metadata": [None]}, "no text or whole number at 'id'"),
+        ({}, "no list at"),
+    ],
+)
+async def test_arrays_that_are_not_parallel(answer, message):
+    with pytest.raises(SearchFailed, match=message):
+        await exchange(answer, reply=ARRAYS)
+
+
+@pytest.mark.parametrize(("hits", "message"), [({}, "at least one"), ({"id": "["}, "JMESPath")])
+def test_bad_arrays(hits, message):
+    with pytest.raises(ConfigError, match=message):
+        broker_of(api={"type": "http", "url": "http://127.0.0.1", "reply": {"hits": hits}})
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["don't e-mail v1.2 snake_case", "हिन्दी 泵 می\u200cروم", "10,000 3,14 \u0663\u066b\u0661"],
+)
+def test_words_are_left_whole(text):
+    assert plain_words(text) == text
+
+
+def test_other_commas_divide_words():
+    assert plain_words("a,b 1, 2,x ,3") == "a b 1 2 x 3"

@@ -57,7 +57,7 @@ class HttpAdapter(Adapter):
     async def _ask(self, query: BackendQuery, text: str) -> CandidateList:
         headers, filter = self._restrictions(query)
         limit = min(query.limit, self._settings.max_limit or query.limit)
-        values = {"query": text, "limit": limit, "vector": query.vector}
+        values = {"query": text, "limit": limit, "limit_text": str(limit), "vector": query.vector}
         if "words" in self._request.placeholders:
             values["words"] = plain_words(text)
             if not (values["words"] or self.needs_vector):

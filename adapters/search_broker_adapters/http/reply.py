@@ -13,7 +13,8 @@ from search_broker_adapters.http.settings import ReplySettings
 class ReplyReader:
     def __init__(self, paths: ReplySettings) -> None:
         self._paths = paths
-        self._hits = jmespath.compile(paths.hits)
+        hits = paths.hits
+        self._hits = jmespath.compile(hits) if isinstance(hits, str) else _ParallelArrays(hits)
         self._partial = jmespath.compile(paths.partial) if paths.partial else None
         self._empty = jmespath.compile(paths.empty) if paths.empty else None
         self._error = jmespath.compile(paths.error) if paths.error else None
@@ -54,6 +55,38 @@ class ReplyReader:
         except (TypeError, ValueError, OverflowError):
             raise _wrong_shape(f"a hit has no number at {self._paths.score!r}") from None
         return score if math.isfinite(score) else None
+
+
+class _ParallelArrays:
+    """Makes a hit of the first item of each array, another of the second, and so on."""
+
+    def __init__(self, arrays: dict[str, str]) -> None:
+        # Sorted, so that `fields.text` goes inside `fields` and is not replaced by it.
+        self._arrays = {path: jmespath.compile(arrays[path]) for path in sorted(arrays)}
+
+    def search(self, reply: Any) -> list[Any] | None:
+        arrays = {path: expression.search(reply) for path, expression in self._arrays.items()}
+        if all(array is None for array in arrays.values()):
+            return None
+        for path, array in arrays.items():
+            if not isinstance(array, list):
+                raise _wrong_shape(f"no list at {self._arrays[path].expression!r}")
+        if len(set(map(len, arrays.values()))) > 1:
+            raise _wrong_shape("its parallel arrays differ in length")
+        hits: list[Any] = [None] * len(next(iter(arrays.values())))
+        for path, array in arrays.items():
+            hits = [_with(hit, path, item) for hit, item in zip(hits, array, strict=True)]
+        return hits
+
+
+def _with(outer: Any, path: str, value: Any) -> Any:
+    if value is None:
+        return outer
+    if not isinstance(outer, dict | None):
+        raise _wrong_shape(f"a hit has no object to hold {path!r}")
+    outer = outer or {}
+    key, _, rest = path.partition(".")
+    return outer | {key: _with(outer.get(key), rest, value) if rest else value}
 
 
 def _column(hits: list[Any], path: str | None) -> list[Any]:

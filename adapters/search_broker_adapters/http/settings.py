@@ -8,14 +8,15 @@ from pydantic import Field, field_validator, model_validator
 from search_broker.plugin import HeaderName, RemoteSettings, Section, VerifiableSettings
 from search_broker_adapters.templates import Template
 
-PLACEHOLDERS = ("query", "words", "limit", "vector", "filter")
+PLACEHOLDERS = ("query", "words", "limit", "limit_text", "vector", "filter")
 
 
 class ReplySettings(Section):
     """Where things are in the reply. The defaults read the default protocol."""
 
-    hits: str = "hits"
-    """A JMESPath expression for the list of hits, best first. `@` is the reply itself."""
+    hits: str | dict[str, str] = "hits"
+    """A JMESPath expression for the list of hits, best first. `@` is the reply itself. For parallel
+    arrays, a mapping from each dotted path in a hit to an expression for its array."""
     id: str = "id"
     """The dotted path to the id, inside a hit."""
     score: str | None = "score"
@@ -35,13 +36,17 @@ class ReplySettings(Section):
 
     @field_validator("hits", "partial", "empty", "error")
     @classmethod
-    def _is_jmespath(cls, expression: str | None) -> str | None:
-        if expression is not None:
+    def _is_jmespath(cls, given: str | dict[str, str] | None) -> str | dict[str, str] | None:
+        if given == {}:
+            raise ValueError("should name at least one array")
+        for expression in given.values() if isinstance(given, dict) else [given]:
+            if expression is None:
+                continue
             try:
                 jmespath.compile(expression)
             except jmespath.exceptions.JMESPathError:
                 raise ValueError("is not a JMESPath expression") from None
-        return expression
+        return given
 
 
 class HttpSettings(RemoteSettings, VerifiableSettings):
@@ -52,7 +57,8 @@ class HttpSettings(RemoteSettings, VerifiableSettings):
     """The HTTP method."""
     params: dict[str, Any] | None = None
     """A template for the URL's parameters, with the placeholders `{query}`, `{words}` (the
-    query without operators), `{limit}`, `{vector}` and `{filter}`. A list repeats the parameter."""
+    query without operators), `{limit}`, `{limit_text}` (the limit as a string), `{vector}` and
+    `{filter}`. A list repeats the parameter."""
     body: dict[str, Any] | None = None
     """A template for the JSON body, with the same placeholders."""
     max_limit: int | None = Field(default=None, ge=1)
