@@ -30,12 +30,14 @@ async def test_the_query_is_embedded_once_for_all_backends(settings, base, answe
     fakes = [Fake(needs_vector=True), Fake(needs_vector=True)]
     async with Stub(reply(answer)) as stub:
         embedder = {**settings, "url": stub.url + base, "query_prefix": "query: ", "api_key": "k"}
+        embedder["extra_body"] = {"truncate_prompt_tokens": -1}
         backends = {"a": semantic(fakes[0]), "b": semantic(fakes[1])}
         async with broker_of({"embedders": {"e": embedder}}, **backends) as broker:
             await broker.search("cats")
     (sent,) = stub.requests
     assert (sent.path, sent.json[key]) == (path, ["query: cats"])
     assert sent.headers["authorization"] == "Bearer k"
+    assert sent.json["truncate_prompt_tokens"] == -1
     assert [fake.queries[0].vector for fake in fakes] == [[0.5, -1]] * 2
 
 

@@ -1,5 +1,6 @@
 import asyncio
 import gc
+import json
 import os
 import shutil
 import subprocess
@@ -10,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from fastembed import TextEmbedding
 from huggingface_hub import try_to_load_from_cache
 
 from search_broker.plugin import BackendError, ConfigError
@@ -68,6 +70,36 @@ async def test_a_folder_is_known_by_its_weights(default, tmp_path):
         assert damaged.model != from_folder.model
         with pytest.raises(BackendError, match="could not be loaded"):
             await damaged.embed(["a"])
+
+
+@pytest.mark.parametrize(
+    ("config", "pooling"),
+    [
+        ({"pooling_mode": "cls", "include_prompt": True}, "cls"),
+        ({"pooling_mode": ["lasttoken"]}, "last_token"),
+        ({"pooling_mode_cls_token": True, "pooling_mode_mean_tokens": False}, "cls"),
+        ({"pooling_mode_mean_tokens": True, "word_embedding_dimension": 384}, "mean"),
+        ({}, "mean"),
+        ({"pooling_mode": "max"}, None),
+        ({"pooling_mode_cls_token": True, "pooling_mode_mean_tokens": True}, None),
+        ([], None),
+    ],
+)
+def test_a_folders_pooling_is_followed_or_refused(tmp_path, config, pooling):
+    (tmp_path / "model.onnx").touch()
+    (tmp_path / "1_Pooling").mkdir()
+    (tmp_path / "1_Pooling/config.json").write_text(json.dumps(config))
+    if pooling:
+        assert embedder(path=tmp_path).model.endswith(f"-{pooling}")
+    else:
+        with pytest.raises(ConfigError, match=r"(?i)pooling"):
+            embedder(path=tmp_path)
+
+
+async def test_a_query_is_embedded_as_one_even_beside_documents(default, monkeypatch):
+    monkeypatch.setattr(TextEmbedding, "query_embed", lambda _, texts: np.zeros((len(texts), 1)))
+    calls = default.embed(["a"]), default.embed_queries(["a"]), default.embed(["b"])
+    assert [len(vector) for [vector] in await asyncio.gather(*calls)] == [384, 1, 384]
 
 
 async def test_equal_settings_share_a_model_and_the_last_to_close_frees_it(default):

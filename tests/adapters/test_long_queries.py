@@ -5,6 +5,7 @@ import pytest
 from search_broker import SearchFailed
 from search_broker.plugin import Fault, TooLong, ask_shortening
 from search_broker_adapters.embedders.openai import OpenAIEmbedder, OpenAISettings
+from search_broker_adapters.rerankers import CohereReranker
 from tests.adapters.protocols import REPLIES
 from tests.fakes import broker_of, ids, statuses
 from tests.support.stub import Stub, reply
@@ -85,3 +86,30 @@ async def test_an_embedder_cuts_nothing_itself_and_says_why_it_failed(service):
         assert (failure.value.fault, len(stub.requests)) == (Fault.REJECTED, 1)
         assert await ask_shortening(lambda text: embedder.embed([text]), LONG) == ([[1.0]], True)
         await embedder.aclose()
+
+
+@pytest.mark.parametrize("type", ["cohere", "voyage", "tei"])
+async def test_a_reranker_is_sent_extra_fields_but_keeps_its_query(type):
+    scored = [{"index": 0, "relevance_score": 1, "score": 1}]
+    async with Stub(
+        reply(scored if type == "tei" else {"results": scored, "data": scored})
+    ) as stub:
+        extra = {"truncate_prompt_tokens": -1, "query": "other"}
+        model = {} if type == "tei" else {"model": "m"}
+        rerank = {"rerank": {"type": type, "url": stub.url, "extra_body": extra, **model}}
+        async with broker_of(rerank, a=lambda query, limit: [{"id": "a", "text": "t"}]) as broker:
+            assert (await broker.search("q")).stages["rerank"].status == "ok"
+    sent = stub.requests[0].json
+    assert (sent["truncate_prompt_tokens"], sent["query"]) == (-1, "q")
+
+
+async def test_the_longest_hit_is_sent_first_so_that_a_refusal_comes_early():
+    def model(request):
+        texts = enumerate(request.json["documents"])
+        return {"results": [{"index": n, "relevance_score": len(text)} for n, text in texts]}
+
+    async with Stub(model) as stub:
+        reranker = CohereReranker(CohereReranker.Settings(type="cohere", url=stub.url))
+        assert await reranker.score("q", ["bb", "a", "ccc"]) == [2, 1, 3]
+        await reranker.aclose()
+    assert stub.requests[0].json["documents"] == ["ccc", "bb", "a"]

@@ -2,7 +2,6 @@
 
 import pytest
 
-from search_broker import WriteFailed
 from search_broker.plugin import BackendError, Embedder
 from search_broker.writing.embedding import DocumentEmbedder
 from search_broker.writing.patience import BATCH
@@ -43,10 +42,11 @@ async def test_a_service_with_a_lower_limit_gets_smaller_batches():
         await write(service, list(map(str, range(40))))
 
 
-async def test_a_document_that_is_too_long_is_named():
+async def test_only_the_document_that_is_too_long_is_cut_and_it_is_logged(caplog):
     async with EmbeddingService("openai") as service:
-        with pytest.raises(WriteFailed, match=r"document 'd20': .* too long; split it"):
-            await write(service, [*map(str, range(20)), "x" * 9000, "last"], "openai")
+        await write(service, [*map(str, range(20)), "y" * 8000, "x" * 9000, "last"], "openai")
+    assert {"y" * 8000, "x" * 7200} <= set(service.embedded)
+    assert "d21" in caplog.text and "d20" not in caplog.text
 
 
 async def test_one_500_is_retried():

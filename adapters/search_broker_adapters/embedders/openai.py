@@ -49,6 +49,6 @@ class OpenAIEmbedder(RemoteEmbedder):
             self._url = self._http.at("embeddings" if path else "v1/embeddings")
 
     async def _request(self, texts: Sequence[str]) -> Sequence[Vector]:
-        body = {"model": self.model, "input": texts, "encoding_format": "base64", **self._options}
+        body = {"model": self.model, "encoding_format": "base64", **self._options, "input": texts}
         reply = await self._http.post(self._url, body, _REPLY)
         return [item.vector() for item in sorted(reply.data, key=lambda item: item.index)]

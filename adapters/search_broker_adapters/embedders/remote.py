@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Sequence
 
-from pydantic import Field, SecretStr
+from pydantic import Field, JsonValue, SecretStr
 
 from search_broker.plugin import (
     BackendError,
@@ -21,12 +21,15 @@ class RemoteEmbedderSettings(RemoteSettings, EmbedderSettings):
     """Sent as `Authorization: Bearer ...`."""
     dimensions: int | None = Field(default=None, ge=1)
     """Ask for shorter vectors, from a model that can make them."""
+    extra_body: dict[str, JsonValue] = Field(default_factory=dict)
+    """More fields for each request's body, such as vLLM's `truncate_prompt_tokens: -1`."""
 
 
 class RemoteEmbedder(Embedder):
     def __init__(self, settings: RemoteEmbedderSettings) -> None:
         self._http = HttpClient(settings, bearer(settings.api_key))
-        self._options = {"dimensions": settings.dimensions} if settings.dimensions else {}
+        dimensions = {"dimensions": settings.dimensions} if settings.dimensions else {}
+        self._options = dimensions | settings.extra_body
 
     async def embed(self, texts: Sequence[str]) -> Sequence[Vector]:
         vectors = await self._request(texts)

@@ -28,5 +28,5 @@ class TeiEmbedder(RemoteEmbedder):
         self._url = url if url.path.rstrip("/").endswith("/embed") else self._http.at("embed")
 
     async def _request(self, texts: Sequence[str]) -> Sequence[Vector]:
-        body = {"inputs": texts, "truncate": True, **self._options}
+        body = {"truncate": True, **self._options, "inputs": texts}
         return await self._http.post(self._url, body, _REPLY)

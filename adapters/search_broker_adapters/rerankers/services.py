@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Awaitable, Iterable, Sequence
 
 import msgspec
-from pydantic import Field, SecretStr
+from pydantic import Field, JsonValue, SecretStr
 
 from search_broker.plugin import (
     BackendError,
@@ -20,6 +20,8 @@ from search_broker.plugin import (
 class _ServiceSettings(RemoteSettings, RerankSettings):
     api_key: SecretStr | None = None
     """Sent as `Authorization: Bearer ...`."""
+    extra_body: dict[str, JsonValue] = Field(default_factory=dict)
+    """More fields for each request's body, such as vLLM's `truncate_prompt_tokens: -1`."""
 
 
 class CohereSettings(_ServiceSettings):
@@ -74,20 +76,23 @@ class _Service(Reranker):
         self.batch_size = settings.batch_size
         self._http = HttpClient(settings, bearer(settings.api_key))
         model = getattr(settings, "model", None)
-        self._model = {"model": model} if model else {}
+        self._options = ({"model": model} if model else {}) | settings.extra_body
 
     async def score(self, query: str, texts: Sequence[str]) -> Sequence[float | None]:
+        # llama.cpp scores in order until it meets a text that is too long, and then drops it all.
+        order = sorted(range(len(texts)), key=lambda position: -len(texts[position]))
+
         def ask(longest: str) -> Awaitable[Iterable[_Score]]:
             # The model reads the query with each text, so the longer of the two is cut.
             most = len(longest)
-            return self._request(query[:most], [text[:most] for text in texts])
+            return self._request(query[:most], [texts[position][:most] for position in order])
 
         results, _ = await ask_shortening(ask, max(query, *texts, "", key=len))
         scores: dict[int, float | None] = {}
         for result in results:
-            if result.index in scores or not 0 <= result.index < len(texts):
+            if not 0 <= result.index < len(texts) or order[result.index] in scores:
                 raise BackendError("reply has a position that is repeated or out of range")
-            scores[result.index] = result.score
+            scores[order[result.index]] = result.score
         return [scores.get(position) for position in range(len(texts))]
 
     async def aclose(self) -> None:
@@ -101,7 +106,7 @@ class CohereReranker(_Service):
     Settings = CohereSettings
 
     async def _request(self, query: str, texts: Sequence[str]) -> Iterable[_Score]:
-        body = {**self._model, "query": query, "documents": texts, "top_n": len(texts)}
+        body = {"top_n": len(texts), **self._options, "query": query, "documents": texts}
         return (await self._http.post(self._http.url, body, _COHERE)).results
 
 
@@ -109,7 +114,7 @@ class VoyageReranker(_Service):
     Settings = VoyageSettings
 
     async def _request(self, query: str, texts: Sequence[str]) -> Iterable[_Score]:
-        body = {**self._model, "query": query, "documents": texts, "truncation": True}
+        body = {"truncation": True, **self._options, "query": query, "documents": texts}
         return (await self._http.post(self._http.url, body, _VOYAGE)).data
 
 
@@ -117,5 +122,5 @@ class TeiReranker(_Service):
     Settings = TeiRerankSettings
 
     async def _request(self, query: str, texts: Sequence[str]) -> Iterable[_Score]:
-        body = {"query": query, "texts": texts, "truncate": True}
+        body = {"truncate": True, **self._options, "query": query, "texts": texts}
         return await self._http.post(self._http.url, body, _TEI)

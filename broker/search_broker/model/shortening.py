@@ -1,6 +1,7 @@
-"""Truncating a query that a service finds too long. Few state their limit, so it is retried."""
+"""Truncating a text that a service finds too long. Few state their limit, so it is retried."""
 
 from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import TypeVar
 
 from search_broker.model.errors import BackendError
@@ -18,15 +19,15 @@ class TooLong(BackendError):
     """The service refused a request for its length. Its fault is `Fault.REJECTED`."""
 
 
-def first_half(text: str) -> str:
+def first_part(text: str, share: float = 0.5) -> str:
     """Ends between words, unless that would lose much more."""
-    half = text[: len(text) // 2]
-    whole_words = half.rpartition(" ")[0]
-    return whole_words if 2 * len(whole_words) > len(half) else half
+    part = text[: int(len(text) * share)]
+    whole_words = part.rpartition(" ")[0]
+    return whole_words if 2 * len(whole_words) > len(part) else part
 
 
 async def ask_shortening(
-    ask: Callable[[str], Awaitable[T]], text: str, shorten: Callable[[str], str] = first_half
+    ask: Callable[[str], Awaitable[T]], text: str, shorten: Callable[[str], str] = first_part
 ) -> tuple[T, bool]:
     """Retry with shorter text while it is `TooLong`. Also says whether any was cut."""
     asked = text
@@ -37,3 +38,11 @@ async def ask_shortening(
             if len(asked) <= _SHORTEST:
                 raise
             asked = shorten(asked)
+
+
+async def embed_start(embed: Callable[[list[str]], Awaitable[T]], text: str) -> tuple[T, bool]:
+    """Most services embed the start of a long document. This does so for those that refuse it.
+
+    Its vector lasts, so more requests are spent on keeping its text than on a query's.
+    """
+    return await ask_shortening(lambda part: embed([part]), text, partial(first_part, share=0.8))

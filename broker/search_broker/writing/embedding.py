@@ -6,8 +6,9 @@ from functools import partial
 
 from search_broker.model.contracts import Embedder, Vector
 from search_broker.model.errors import BackendError, Fault
-from search_broker.model.shortening import TooLong
+from search_broker.model.shortening import embed_start
 from search_broker.resilience.guard import CANARY_TEXT
+from search_broker.telemetry.logs import warn
 from search_broker.writing.patience import Patience, Retrier, may_be_requests_fault
 
 # A token is at least a byte, and OpenAI takes 300,000 in a request. JSON spells a byte in six at
@@ -50,18 +51,23 @@ class DocumentEmbedder:
     async def _splitting(self, texts: Sequence[str], ids: Sequence[str]) -> Sequence[Vector]:
         """Halving finds the text at fault, and gets under a service's own lower limits."""
         try:
-            return await self._call(texts)
+            return await (self._call(texts) if len(texts) > 1 else self._cutting(texts[0], ids))
         except BackendError as error:
             if not may_be_requests_fault(error) or (len(texts) == 1 and not ids):
                 raise
             await self._call([CANARY_TEXT])  # If this fails too, no document is to blame.
             if len(texts) == 1:
-                way_out = "; split it into shorter ones" if isinstance(error, TooLong) else ""
-                reason = f"document {ids[0]!r}: {error.reason}{way_out}"
+                reason = f"document {ids[0]!r}: {error.reason}"
                 raise BackendError(reason, Fault.REJECTED, detail=error.detail) from error
         half = len(texts) // 2
         first = await self._splitting(texts[:half], ids[:half])
         return [*first, *await self._splitting(texts[half:], ids[half:])]
+
+    async def _cutting(self, text: str, ids: Sequence[str]) -> Sequence[Vector]:
+        vectors, is_cut = await embed_start(self._call, text)
+        if is_cut and ids:
+            warn("only the start of a long document was embedded", embedder=self.name, id=ids[0])
+        return vectors
 
     async def _call(self, texts: Sequence[str]) -> Sequence[Vector]:
         return await self._retrier.call(partial(self._attempt, texts))

@@ -18,6 +18,10 @@ _NAMES_OF_THE_DEFAULT = ("all-minilm-l6-v2", "sentence-transformers/all-minilm-l
 _SECONDS_BETWEEN_LOADS = 30
 
 
+class _Query(str):
+    """Its type tells it from the documents in its batch."""
+
+
 class LocalEmbedder(Embedder):
     Settings = LocalEmbedderSettings
     batch_size = 64
@@ -46,6 +50,10 @@ class LocalEmbedder(Embedder):
     async def embed(self, texts: Sequence[str]) -> Sequence[Vector]:
         return await self._batcher.embed(texts)
 
+    async def embed_queries(self, texts: Sequence[str]) -> Sequence[Vector]:
+        """A few models, such as jina-embeddings-v3, treat a query otherwise than a document."""
+        return await self._batcher.embed(list(map(_Query, texts)))
+
     async def tokenizer(self) -> Tokenizer:
         if not self._loaded:
             await self.prepare()
@@ -61,7 +69,10 @@ class LocalEmbedder(Embedder):
 
     def _run(self, texts: list[str]) -> list[Vector]:
         try:
-            return (self._loaded or self._load()).embed(texts)
+            model = self._loaded or self._load()
+            queries = model.embed_queries([text for text in texts if type(text) is _Query])
+            documents = model.embed([text for text in texts if type(text) is not _Query])
+            return [(queries if type(text) is _Query else documents).pop(0) for text in texts]
         except BackendError:
             raise
         except Exception as error:

@@ -8,7 +8,12 @@ from typing import Any
 from search_broker.plugin import ConfigError
 
 _WEIGHTS = ("model.onnx", "onnx/model.onnx")
-_POOLINGS = {"pooling_mode_cls_token": "cls", "pooling_mode_lasttoken": "last_token"}
+# By the names that sentence-transformers gives them, in flags and later in `pooling_mode`.
+_POOLINGS = {
+    **dict.fromkeys(("cls_token", "cls"), "cls"),
+    **dict.fromkeys(("mean_tokens", "mean"), "mean"),
+    "lasttoken": "last_token",
+}
 
 
 class ModelFolder:
@@ -19,17 +24,27 @@ class ModelFolder:
             raise ConfigError(f"the embedder's path {path} has no {' or '.join(_WEIGHTS)}")
         self.weights = found[0]
         try:
-            modes = self._config("1_Pooling/config.json")
-            stated = (name for mode, name in _POOLINGS.items() if modes.get(mode))
-            self.pooling = pooling or next(stated, "mean")
+            self.pooling = pooling or self._stated_pooling()
             self.max_tokens = self._config("sentence_bert_config.json").get("max_seq_length")
             self.name = f"onnx-{self._fingerprint()}-{self.pooling}"
         except (OSError, ValueError) as error:
             raise ConfigError(f"the model in {path} cannot be read: {error}") from None
 
-    def _config(self, name: str) -> Any:
+    def _stated_pooling(self) -> str:
+        config = self._config("1_Pooling/config.json")
+        flags = [name.partition("pooling_mode_")[2] for name, is_on in config.items() if is_on]
+        stated = config.get("pooling_mode") or [*filter(None, flags)] or "mean"
+        mode = "+".join(map(str, stated)) if isinstance(stated, list) else str(stated)
+        if mode not in _POOLINGS:
+            raise ValueError(f"its pooling is {mode!r}, and only mean, cls and lasttoken are run")
+        return _POOLINGS[mode]
+
+    def _config(self, name: str) -> dict[str, Any]:
         file = self.path / name
-        return json.loads(file.read_bytes()) if file.exists() else {}
+        config = json.loads(file.read_bytes()) if file.exists() else {}
+        if not isinstance(config, dict):
+            raise ValueError(f"{name} is not a JSON object")
+        return config
 
     def _fingerprint(self) -> str:
         """The same wherever the folder is. A large model has its weights in `model.onnx_data`."""

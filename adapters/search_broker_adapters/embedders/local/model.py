@@ -54,6 +54,9 @@ class Model:
         """fastembed pads less by running texts of similar length together."""
         return [vector.tolist() for vector in self._model.embed(list(map(self._readable, texts)))]
 
+    def embed_queries(self, texts: list[str]) -> list[Vector]:
+        return [each.tolist() for each in self._model.query_embed(list(map(self._readable, texts)))]
+
     def count_tokens(self, text: str) -> int:
         readable = self._readable(text)
         return self._model.token_count(readable) if len(readable) == len(text) else self.max_tokens
