@@ -25,8 +25,9 @@ from search_broker.server.signals import ignore_hangups
 from search_broker.server.source import Source
 from search_broker.server.workers import Supervisor
 
-# Longer than nginx, Envoy and AWS's balancers keep an idle connection, so that they close first.
-_KEEP_ALIVE = 75
+# A gateway must close an idle connection first, or its next request may meet a reset. Envoy keeps
+# one the longest: for an hour. At `max_connections`, the longest idle make room anyway.
+_KEEP_ALIVE = 3660
 # The longest URL, and as much again for headers.
 _MAX_HEAD_SIZE = 128 << 10
 # The kernel would otherwise keep megabytes for each client that does not read.
