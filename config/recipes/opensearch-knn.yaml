@@ -16,6 +16,4 @@ backends:
     url: ${OPENSEARCH_URL:-http://localhost:9200}
     index: docs
     embedder: model
-    query:
-      knn:
-        embedding: {vector: "{vector}", k: "{limit}"}
+    vector_field: embedding    # may be left out if the index has only one

@@ -1,4 +1,4 @@
-"""OpenSearch, and Elasticsearch, whose search API is the same."""
+"""OpenSearch."""
 
 from search_broker_adapters.opensearch.adapter import OpenSearchAdapter
 

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Sequence
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, cast
 from urllib.parse import quote
 
 from msgspec.structs import replace
@@ -25,11 +25,7 @@ from search_broker.plugin import (
     now,
     split_key,
 )
-from search_broker_adapters.opensearch.analyzers import (
-    CONTEXT_SEARCH_FIELDS,
-    STOP_SUBFIELD,
-    stop_word_fields,
-)
+from search_broker_adapters.opensearch.analyzers import STOP_SUBFIELD
 from search_broker_adapters.opensearch.clauses import (
     EVERYTHING,
     Clause,
@@ -39,16 +35,17 @@ from search_broker_adapters.opensearch.clauses import (
     terms,
     without,
 )
-from search_broker_adapters.opensearch.client import connect, missing_index
+from search_broker_adapters.opensearch.client import connect, names_one_index
+from search_broker_adapters.opensearch.dialects import ELASTICSEARCH, OPENSEARCH
 from search_broker_adapters.opensearch.filtering import filtered
 from search_broker_adapters.opensearch.lookup import SchemaLookup
+from search_broker_adapters.opensearch.ranking import Ranking
 from search_broker_adapters.opensearch.reply import REPLY, H, Hit, Reply, ThinHit
-from search_broker_adapters.opensearch.restriction import is_repeatable, restricted
-from search_broker_adapters.opensearch.settings import PLACEHOLDERS, OpenSearchSettings
+from search_broker_adapters.opensearch.schema import learn_schema
+from search_broker_adapters.opensearch.settings import OpenSearchSettings
 from search_broker_adapters.opensearch.store import OpenSearchStore
 from search_broker_adapters.opensearch.thin import ColumnFinder, NotThin
 from search_broker_adapters.remote_index.documents import KEY, OWNER
-from search_broker_adapters.templates import Template
 
 if TYPE_CHECKING:
     from search_broker_adapters.opensearch.diagnosis import OpenSearchDiagnostician
@@ -62,12 +59,12 @@ _MAX_HITS = 10_000
 _CLOCK_TICK = 0.2
 # Unless it is told where to stop, the highlighter fails the search on a very long field.
 _HIGHLIGHTED_LENGTH = 100_000
-_OPENSEARCH_OFFSET, _ELASTICSEARCH_OFFSET = "max_analyzer_offset", "max_analyzed_offset"
 
 
 class OpenSearchAdapter(Adapter):
     Settings = OpenSearchSettings
     enforces_filters = True
+    dialect = OPENSEARCH
 
     def __init__(self, settings: OpenSearchSettings) -> None:
         self._settings = settings
@@ -75,29 +72,15 @@ class OpenSearchAdapter(Adapter):
         self._client = connect(settings)
         self._schemas = SchemaLookup(self._client, settings.index)
         self._path = f"/{quote(settings.index, safe=',*')}/_search"
-        fields = settings.stored_search_fields()
-        fields += stop_word_fields(fields)
-        context = [] if "search_fields" in settings.model_fields_set else CONTEXT_SEARCH_FIELDS
-        # multi_match reads no operators. `lenient` lets numeric fields be searched with words.
-        match = {
-            "query": "{query}",
-            "fields": [*fields, *context],
-            "tie_breaker": settings.tie_breaker,
-            "lenient": True,
-        }
-        words = Template({"multi_match": match}, PLACEHOLDERS)
-        self._clause = Template(settings.query, PLACEHOLDERS) if settings.query else words
-        self.needs_vector = "vector" in self._clause.placeholders
-        self._marked = words if self.needs_vector else self._clause
-        marked_fields = fields if self._marked is words else ["*"]
-        self._marked_fields: Clause = {field.partition("^")[0]: {} for field in marked_fields}
-        self._offset_option = _OPENSEARCH_OFFSET
+        self._ranking = Ranking(settings, self.dialect, self._schemas)
+        self.needs_vector = self._ranking.needs_vector
+        self._offset_option = self.dialect.highlight_offset
         self._columns = ColumnFinder(self._schemas.mapped)
         self._ids_are_shared = False
-        self._can_fetch = not self.needs_vector and is_repeatable(settings.query or {})
 
     async def search(self, query: BackendQuery) -> CandidateList:
-        deferral = query.deferral if self._can_fetch else None
+        await self._ranking.find_vector(query.deadline)
+        deferral = query.deferral if self._ranking.is_repeatable else None
         if deferral and (thin := await self._thin_search(query, deferral)):
             return thin
 
@@ -121,12 +104,12 @@ class OpenSearchAdapter(Adapter):
         return [found.get(id) for id in ids]
 
     def writer(self) -> Store:
-        return OpenSearchStore(self._settings, self.needs_vector, self._schemas.renew)
+        return OpenSearchStore(self._settings, self.dialect, self.needs_vector, self._schemas.renew)
 
     def diagnostician(self) -> "OpenSearchDiagnostician":
         from search_broker_adapters.opensearch.diagnosis import OpenSearchDiagnostician
 
-        return OpenSearchDiagnostician(self._settings)
+        return OpenSearchDiagnostician(self._settings, self.dialect)
 
     async def aclose(self) -> None:
         await self._schemas.aclose()
@@ -151,7 +134,7 @@ class OpenSearchAdapter(Adapter):
         options = {"stored_fields": "_none_", "docvalue_fields": columns.names}
 
         async def send(query: BackendQuery, filter: Clause | None) -> Reply[Hit]:
-            body = _body(query, self._ranking(query, filter)) | options
+            body = _body(query, self._ranking.clause(query, filter)) | options
             return await self._request(body, columns.read)
 
         try:
@@ -176,7 +159,7 @@ class OpenSearchAdapter(Adapter):
         async def send(query: BackendQuery, filter: Clause | None) -> Reply[Hit]:
             these = all_of([_having(column, ids), *([filter] if filter else [])])
             if are_shared:
-                ranking = self._ranking(query, these)
+                ranking = self._ranking.clause(query, these)
                 return await self._load(query, ranking, columns | {"collapse": {"field": column}})
             return await self._load(query, these, columns)
 
@@ -200,16 +183,14 @@ class OpenSearchAdapter(Adapter):
         return await filtered(send, query, filter, self._schemas)
 
     async def _send(self, query: BackendQuery, filter: Clause | None) -> Reply[Hit]:
-        return await self._load(query, self._ranking(query, filter), {})
+        return await self._load(query, self._ranking.clause(query, filter), {})
 
     async def _load(self, query: BackendQuery, clause: Clause, options: Clause) -> Reply[Hit]:
         """Search for whole documents."""
         offset_option = self._offset_option
         body = _body(query, clause) | self._source(query) | options
         if query.highlight:
-            body["highlight"] = {
-                "fields": self._marked_fields,
-                "highlight_query": self._marked.render(_values(query)),  # not the filter's terms
+            body["highlight"] = self._ranking.highlight(query) | {
                 "pre_tags": [MATCH_START],
                 "post_tags": [MATCH_END],
                 offset_option: _HIGHLIGHTED_LENGTH,
@@ -217,9 +198,11 @@ class OpenSearchAdapter(Adapter):
         try:
             reply = await self._request(body, lambda content: decode(content, REPLY))
         except StatusError as error:
-            if offset_option != _OPENSEARCH_OFFSET or offset_option not in (error.detail or ""):
+            # `type: opensearch` may be pointed at Elasticsearch.
+            other = ELASTICSEARCH.highlight_offset
+            if offset_option == other or offset_option not in (error.detail or ""):
                 raise
-            self._offset_option = _ELASTICSEARCH_OFFSET
+            self._offset_option = other
             return await self._load(query, clause, options)
         for hit in reply.hits.hits if query.highlight else ():
             if hit.highlights:
@@ -231,8 +214,10 @@ class OpenSearchAdapter(Adapter):
         # `client.search` would spend a twentieth of a search's CPU looking for URL parameters.
         content = await self._client.transport.perform_request("POST", self._path, body=body)
         reply = read(content)
-        if reply.shards.total == 0:
-            raise missing_index(self._settings.index)
+        index = self._settings.index
+        if reply.shards.total == 0 and not reply.hits.hits and not names_one_index(index):
+            # Either a pattern matches no index, or this is Serverless, which counts no shards.
+            await learn_schema(self._client, index)
         return reply
 
     def _source(self, query: BackendQuery) -> Clause:
@@ -241,10 +226,6 @@ class OpenSearchAdapter(Adapter):
         if query.fields is None:
             return {"_source": {"excludes": omit}} if omit else {}
         return {"_source": {"includes": query.fields, "excludes": omit} if query.fields else False}
-
-    def _ranking(self, query: BackendQuery, filter: Clause | None) -> Clause:
-        clause: Clause = self._clause.render(_values(query))
-        return clause if filter is None else restricted(clause, filter)
 
 
 def _having(column: str, ids: Sequence[str]) -> Clause:
@@ -268,7 +249,3 @@ def _body(query: BackendQuery, clause: Clause) -> Clause:
     if 2 * _CLOCK_TICK < allowed < 3600:
         body["timeout"] = f"{int(allowed * 1000)}ms"
     return body
-
-
-def _values(query: BackendQuery) -> dict[str, Any]:
-    return {"query": query.text, "vector": query.vector, "limit": query.limit}

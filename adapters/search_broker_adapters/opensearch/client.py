@@ -5,7 +5,8 @@ decodes every document. On the shared transport it does none of these.
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any
 
@@ -66,6 +67,16 @@ def connect(settings: OpenSearchSettings) -> AsyncOpenSearch:
 
 def names_one_index(index: str) -> bool:
     return not re.search(r"[*,:]|^[_<-]", index)
+
+
+@contextmanager
+def unless_serverless() -> Iterator[None]:
+    """Amazon's Serverless answers a bare 404 to the calls that it lacks."""
+    try:
+        yield
+    except StatusError as error:  # A missing index is a `MissingIndex` by now.
+        if error.status != 404:
+            raise
 
 
 class _Cause(msgspec.Struct):

@@ -1,9 +1,8 @@
 """What `check` reads from OpenSearch."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
-from typing import Any
 
 import msgspec
 
@@ -23,17 +22,20 @@ from search_broker.plugin import (
 from search_broker_adapters.analysis import OUTDATED
 from search_broker_adapters.opensearch.analyzers import STOP_SUBFIELD, can_analyse
 from search_broker_adapters.opensearch.client import MissingIndex, connect
+from search_broker_adapters.opensearch.dialects import Dialect
 from search_broker_adapters.opensearch.schema import OBJECTS, TEXTS, Json, Schema, learn_schema
 from search_broker_adapters.opensearch.settings import OpenSearchSettings
+from search_broker_adapters.opensearch.vectors import knn_fields, only_vector, vector_paths
 
 _JSON = msgspec.json.Decoder(Json)
 
 
 class OpenSearchDiagnostician(Diagnostician):
-    def __init__(self, settings: OpenSearchSettings) -> None:
-        self._settings = settings
+    def __init__(self, settings: OpenSearchSettings, dialect: Dialect) -> None:
+        self._settings, self._dialect = settings, dialect
         self._client = connect(settings)
-        self._vector_path = next(_knn_fields(settings.query), None)
+        self._vector_path = next(knn_fields(settings.query), None)
+        self._vector_fields: Json = {}
 
     async def inspect(self) -> Inventory:
         what = f"index {self._settings.index!r}"
@@ -44,6 +46,8 @@ class OpenSearchDiagnostician(Diagnostician):
             return unusable("index", f"there is no {what}", await self._other_indices())
         if not count:
             return empty("index", what)
+        if self._settings.is_knn and (mistake := self._find_vector(schema)):
+            return mistake
         if self._vector_path:
             return await self._inspect_vectors(self._vector_path, schema, count)
         findings = [] if self._settings.query else await self._search_fields(schema)
@@ -78,12 +82,26 @@ class OpenSearchDiagnostician(Diagnostician):
             return suggest(self._settings.index, visible, "Indices")
         return "Correct `index`, or run `search-broker index`."
 
+    def _find_vector(self, schema: Schema) -> Inventory | None:
+        paths, named = vector_paths(schema, self._dialect), self._settings.vector_field
+        fix = f"Set `vector_field`. {suggest(named or '', paths, 'Its vectors')}"
+        try:
+            self._vector_path = named or only_vector(paths, self._settings.index, self._dialect)
+        except BackendError as error:
+            fix = fix if paths else "Correct `index` or `type`, or remove `embedder`."
+            return unusable("vector_field", error.reason.partition(": ")[0], fix)
+        if self._vector_path in paths:
+            return None
+        return unusable("vector_field", f"the index has no searchable vector {named!r}", fix)
+
     async def _inspect_vectors(self, path: str, schema: Schema, count: int) -> Inventory:
         types = _searchable(schema)
         if path not in types:
             vectors = [name for name, type in types.items() if "vector" in type]
             fix = suggest(path, vectors, "Its vectors")
             return unusable("query", f"the index has no vector field {path!r}", fix)
+        if types[path] == "dense_vector":  # From 9.2, Elasticsearch leaves these out of `_source`.
+            self._vector_fields = {"fields": [path], "_source": True}
         vector = next((stored.vector for stored in await self.sample(1, having=path)), None)
         return Inventory(count=count, dimensions=len(vector) if vector else None)
 
@@ -97,7 +115,16 @@ class OpenSearchDiagnostician(Diagnostician):
         unused = [p for p in patterns if p not in unknown and not await self._count(_exists(p))]
         finds_nothing = len(unknown) + len(unused) == len(patterns)
         is_default = "search_fields" not in self._settings.model_fields_set
-        findings = []
+        findings = [
+            Finding(
+                "problem",
+                "search_fields",
+                f"{path!r} is a semantic_text field, which a keyword query does not search",
+                f'Set `query: {{match: {{{path}: "{{query}}"}}}}`.',
+            )
+            for path in patterns
+            if types.get(path) == "semantic_text"
+        ]
         for pattern in unknown + unused:
             if is_default and pattern.rpartition(".")[2] == "title" and not finds_nothing:
                 continue  # Many documents have none, and nobody said that these do.
@@ -116,13 +143,14 @@ class OpenSearchDiagnostician(Diagnostician):
         return int(decode(reply, _JSON)["count"])
 
     async def _search(self, query: Json, limit: int) -> list[Stored]:
-        body = {"query": query, "size": limit, "track_total_hits": False}
+        body = {"query": query, "size": limit, "track_total_hits": False} | self._vector_fields
         reply = decode(await self._client.search(index=self._settings.index, body=body), _JSON)
-        return [self._stored(hit["_id"], hit.get("_source")) for hit in reply["hits"]["hits"]]
+        return list(map(self._stored, reply["hits"]["hits"]))
 
-    def _stored(self, id: str, source: Json | None) -> Stored:
-        vector = value_at(source, self._vector_path) if self._vector_path else None
-        return Stored(id, fields=source, vector=vector if isinstance(vector, list) else None)
+    def _stored(self, hit: Json) -> Stored:
+        source, path = hit.get("_source"), self._vector_path
+        vector = path and (value_at(source, path) or hit.get("fields", {}).get(path))
+        return Stored(hit["_id"], fields=source, vector=vector if type(vector) is list else None)
 
 
 def _exists(path: str) -> Json:
@@ -138,17 +166,3 @@ def _searchable(schema: Schema) -> dict[str, str]:
         for view in (field, *field.subfields)
         if view.index and view.type not in OBJECTS and not view.path.startswith(RESERVED)
     }
-
-
-def _knn_fields(clause: Any) -> Iterator[str]:
-    """The fields that a query compares `{vector}` with, in either engine's spelling."""
-    if isinstance(clause, list):
-        for part in clause:
-            yield from _knn_fields(part)
-    elif isinstance(clause, dict):
-        if clause.get("query_vector") == "{vector}" and "field" in clause:
-            yield clause["field"]
-        for key, part in clause.items():
-            if isinstance(part, dict) and part.get("vector") == "{vector}":
-                yield key
-            yield from _knn_fields(part)

@@ -16,9 +16,15 @@ class SchemaLookup:
     def __init__(self, client: AsyncOpenSearch, index: str) -> None:
         self.mapped = Renewable(partial(learn_schema, client, index), _MAX_AGE)
         self._guessed = Renewable(partial(guess_schema, client, index), _MAX_AGE)
+        self.last_used: Schema | None = None
+        """What `for_filter` last returned."""
 
     async def for_filter(self, deadline: float, stale: Schema | None = None) -> Schema:
         """From `_field_caps`, if `_mapping` has nothing better than `stale` to give in time."""
+        self.last_used = await self._best(deadline, stale)
+        return self.last_used
+
+    async def _best(self, deadline: float, stale: Schema | None) -> Schema:
         mapped, guessed = self.mapped.current, self._guessed.current
         mapped.expire(stale)
         guessed.expire(stale)

@@ -46,12 +46,18 @@ class Reader:
             return [hit async for page in pages for hit in page]
 
     async def search(self, clause: Clause, fields: bool) -> AsyncGenerator[list[Json], None]:
-        body = {"query": clause, "_source": fields or [RESERVED], "sort": ["_doc"]}
+        body: Json = {"query": clause, "_source": fields or [RESERVED], "sort": ["_doc"]}
         # Most answers fit in one page, and a scroll costs a second request to end it.
         first = body | {"size": PAGE + 1, "track_total_hits": False}
-        hits = _hits(await json_reply(self._client.search(index=self._index, body=first)))
-        if len(hits) <= PAGE:
+        reply = await self._search(first)
+        if len(hits := _hits(reply)) <= PAGE:
             yield hits
+            return
+        if reply.get("_shards", {}).get("total") == 0:  # Amazon's Serverless, which has no scroll
+            body = first | {"size": PAGE, "sort": ["_id"]}
+            while hits := _hits(await self._search(body)):
+                yield hits
+                body["search_after"] = hits[-1]["sort"]
             return
         reply = await json_reply(
             self._client.search(index=self._index, body=body | {"size": PAGE}, scroll=_SCROLL_LIFE)
@@ -64,6 +70,13 @@ class Reader:
         finally:
             with suppress(BackendError), anyio.move_on_after(_CLEAR_SECONDS, shield=True):
                 await self._client.clear_scroll(body={"scroll_id": reply.get("_scroll_id")})
+
+    async def searchable_versions(self, keys: list[str]) -> dict[str, int]:
+        body = {"query": terms("_id", keys), "size": len(keys), "_source": False, "version": True}
+        return {hit["_id"]: hit["_version"] for hit in _hits(await self._search(body))}
+
+    async def _search(self, body: Json) -> Json:
+        return await json_reply(self._client.search(index=self._index, body=body))
 
 
 async def json_reply(request: Awaitable[bytes]) -> Json:

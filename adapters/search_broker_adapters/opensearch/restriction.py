@@ -1,5 +1,6 @@
 """Putting a filter on a query of any shape, so that it applies before ranking."""
 
+from collections.abc import Collection
 from typing import Any
 
 import msgspec
@@ -23,9 +24,12 @@ _INNER = {
 }
 
 
-def restricted(query: Clause, filter: Clause) -> Clause:
+def restricted(query: Clause, filter: Clause, embedded_texts: Collection[str]) -> Clause:
+    if embedded_texts:
+        query = with_explicit_knn(query, embedded_texts)
     if hybrid := query.get("hybrid"):  # The server takes it only at the top.
-        return {"hybrid": hybrid | {"queries": [restricted(q, filter) for q in hybrid["queries"]]}}
+        queries = [restricted(each, filter, ()) for each in hybrid["queries"]]
+        return {"hybrid": hybrid | {"queries": queries}}
     return {"bool": {"must": _pushed_down(query, filter), "filter": filter}}
 
 
@@ -34,6 +38,24 @@ def is_repeatable(query: Clause) -> bool:
     kinds = (*_NEAREST, *_OPAQUE, "neural_sparse", "hybrid", "random_score")
     text = msgspec.json.encode(query).decode()
     return not any(f'"{kind}":' in text for kind in kinds)
+
+
+def with_explicit_knn(node: Any, embedded_texts: Collection[str]) -> Any:
+    """A `match` on such a field seeks neighbours, but only `knn` takes a filter for them."""
+    if isinstance(node, list):
+        return [with_explicit_knn(item, embedded_texts) for item in node]
+    for path, match in node.get("match", {}).items():
+        if path in embedded_texts:
+            options = match if isinstance(match, dict) else {"query": match}
+            builder = {"text_embedding": {"model_text": options["query"]}}
+            boost = {"boost": options["boost"]} if "boost" in options else {}
+            return {"knn": {"field": path, "query_vector_builder": builder, **boost}}
+    return node | {
+        kind: body
+        | {key: with_explicit_knn(body[key], embedded_texts) for key in _INNER[kind] if key in body}
+        for kind, body in node.items()
+        if kind in _INNER
+    }
 
 
 def _pushed_down(node: Any, filter: Clause) -> Any:

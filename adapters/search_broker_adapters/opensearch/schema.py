@@ -45,10 +45,13 @@ class Field(msgspec.Struct):
     null_value: Any = None
     format: str = "strict_date_optional_time"
     scaling_factor: float = 1
-    index_options: str | None = None
+    index_options: Any = None
+    """A word on text, and an object on vectors."""
     search_analyzer: str | None = None
     copy_to: list[str] = []
     subfields: list["Field"] = []
+    options: Json = {}
+    """The whole entry, for what only one type of field has."""
 
     @property
     def is_text(self) -> bool:
@@ -84,6 +87,9 @@ class Layout:
         """What is mapped around a path, outermost first."""
         return [self._root, *(self.fields[p] for p in outer_paths(path) if p in self.fields)]
 
+    def is_nested(self, path: str) -> bool:
+        return any(outer.type == "nested" for outer in self.ancestors(path))
+
     def is_in_source(self, path: str) -> bool:
         def is_listed(patterns: list[str]) -> bool:
             return any(fnmatchcase(path, p) or fnmatchcase(path, f"{p}.*") for p in patterns)
@@ -107,6 +113,13 @@ class Schema:
         self.possible = lru_cache(maxsize=8)(self._possible)
         self.exact_keyword = lru_cache(maxsize=64)(self._exact_keyword)
         self.translations: Translations[Any] = Translations()
+        self.embedded_texts = {
+            field.path
+            for layout in self.layouts
+            for field in layout.fields.values()
+            if field.options.get("model_settings", {}).get("task_type") == "text_embedding"
+        }
+        """Elasticsearch's dense `semantic_text` fields, on which `match` seeks neighbours."""
 
     def _possible(self, paths: tuple[str, ...]) -> tuple[str, ...]:
         """The paths that are mapped, or could be in a document without being mapped."""
@@ -137,7 +150,7 @@ class Schema:
                 not (keyword and keyword.doc_values)
                 or layout.is_guessed
                 or path in layout.copy_targets
-                or any(outer.type == "nested" for outer in layout.ancestors(path))
+                or layout.is_nested(path)
             ):
                 return None
             found.add(keyword.path)
@@ -174,7 +187,7 @@ def _fields(mapping: Json, prefix: str, dynamic: bool | str) -> Iterator[Field]:
 
 
 def _field(path: str, options: Json) -> Field:
-    field = msgspec.convert({**options, "path": path}, Field, strict=False)
+    field = msgspec.convert({**options, "path": path, "options": options}, Field, strict=False)
     field.subfields = [_field(f"{path}.{k}", sub) for k, sub in options.get("fields", {}).items()]
     return field
 

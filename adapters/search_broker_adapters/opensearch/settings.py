@@ -30,7 +30,7 @@ class AwsSettings(Section):
 
 
 class OpenSearchSettings(RemoteSettings, BackendSettings):
-    """BM25 on OpenSearch or Elasticsearch, or any query of your own."""
+    """BM25 or k-NN on OpenSearch, or any query of your own."""
 
     index: str = Field(min_length=1, pattern=r"^[^/]+$")
     """An index, an alias, a pattern, or several joined by commas."""
@@ -44,6 +44,9 @@ class OpenSearchSettings(RemoteSettings, BackendSettings):
     query: dict[str, Any] | None = None
     """A query clause to use in place of `search_fields`, with the placeholders `{query}`,
     `{vector}` and `{limit}`."""
+    vector_field: str | None = Field(default=None, min_length=1)
+    """The stored path of the vectors to search, in place of the text. With an `embedder`, leave
+    it out if the index has only one. Without, the caller brings the vector."""
     language: str = Field(default="english", min_length=1)
     """Whose stemming and stop words a new index gets, or `standard` for none. A name that
     `local-keyword` lacks, such as `czech`, selects the server's own analyzer."""
@@ -75,6 +78,16 @@ class OpenSearchSettings(RemoteSettings, BackendSettings):
         if sum(map(bool, (self.username, self.api_key, self.aws))) > 1:
             raise ValueError("choose one of username and password, api_key and aws")
         return self
+
+    @model_validator(mode="after")
+    def _has_one_query(self) -> Self:
+        if self.query and self.vector_field:
+            raise ValueError("choose one of `query` and `vector_field`")
+        return self
+
+    @property
+    def is_knn(self) -> bool:
+        return not self.query and bool(self.embedder or self.vector_field)
 
     def naming(self) -> Naming:
         return (LAYOUTS[self.layout] if self.layout else Naming()).with_map(self.field_map)

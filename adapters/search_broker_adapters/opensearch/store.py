@@ -28,8 +28,15 @@ from search_broker.plugin import (
     split_key,
 )
 from search_broker_adapters.opensearch.analyzers import analysis_mark, index_settings
+from search_broker_adapters.opensearch.arrivals import Arrivals
 from search_broker_adapters.opensearch.clauses import EVERYTHING, Clause, all_of, any_of, terms
-from search_broker_adapters.opensearch.client import MissingIndex, connect, names_one_index
+from search_broker_adapters.opensearch.client import (
+    MissingIndex,
+    connect,
+    names_one_index,
+    unless_serverless,
+)
+from search_broker_adapters.opensearch.dialects import Dialect
 from search_broker_adapters.opensearch.filters import translate
 from search_broker_adapters.opensearch.lookup import SchemaLookup
 from search_broker_adapters.opensearch.mappings import missing_properties, stored_kinds
@@ -66,7 +73,11 @@ class OpenSearchStore(RemoteStore[list[Json]]):
     """Its description is the mappings of each index that the name stands for."""
 
     def __init__(
-        self, settings: OpenSearchSettings, needs_vector: bool, on_change: Callable[[], None]
+        self,
+        settings: OpenSearchSettings,
+        dialect: Dialect,
+        needs_vector: bool,
+        on_change: Callable[[], None],
     ) -> None:
         def renew() -> None:
             self._schemas.renew()
@@ -74,16 +85,21 @@ class OpenSearchStore(RemoteStore[list[Json]]):
 
         super().__init__(settings, renew)
         self._settings = settings
-        self._needs_vector = needs_vector
+        self._engine, self._needs_vector = dialect.name, needs_vector
         self._index = settings.index
         self._client = connect(settings)
         self._schemas = SchemaLookup(self._client, settings.index)
         self._reader = Reader(self._client, settings.index)
         self._uncommitted = Uncommitted()
+        self._arrivals = Arrivals(self._reader)
 
     async def commit(self) -> None:
         with self._uncommitted.refreshing(), suppress(MissingIndex):
-            require_every_shard(await json_reply(self._client.indices.refresh(index=self._index)))
+            with unless_serverless():
+                reply = await json_reply(self._client.indices.refresh(index=self._index))
+                require_every_shard(reply)
+                self._arrivals.forget()
+            await self._arrivals.wait()
 
     async def aclose(self) -> None:
         await self._schemas.aclose()
@@ -100,7 +116,10 @@ class OpenSearchStore(RemoteStore[list[Json]]):
         if not names_one_index(self._index):
             raise refusal(f"cannot write to {self._index!r}: `index` must name one index")
         if self._needs_vector:
-            raise refusal("vectors are not written to OpenSearch, and `query` uses {vector}")
+            raise refusal(
+                f"vectors are not written to {self._engine}, and this backend searches them: "
+                "leave it out of the write"
+            )
 
     def _steps(self, description: list[Json] | None, plan: Plan) -> list[Step]:
         if description is None:
@@ -224,10 +243,12 @@ class OpenSearchStore(RemoteStore[list[Json]]):
                 results += [result for item in reply["items"] for result in item.values()]
         finally:
             self._uncommitted.add([*(record.id for record in records), *deleted])
+            self._arrivals.expect(results)
         self._require_success(results)
         missed = [result["_id"] for result in results if result.get("result") == "not_found"]
         if missed and not self._is_ours(description):
-            await self._delete_routed(missed)
+            with unless_serverless():
+                await self._delete_routed(missed)
         if self._uncommitted.size > _MAX_UNCOMMITTED:
             await self.commit()
 
@@ -245,7 +266,9 @@ class OpenSearchStore(RemoteStore[list[Json]]):
     def _action(self, record: Record) -> bytes:
         id, owner = split_key(record.id)
         if len(record.id.encode()) > _MAX_ID_BYTES:
-            raise refusal(f"the id {id!r} is over OpenSearch's {_MAX_ID_BYTES - len(owner)} bytes")
+            raise refusal(
+                f"the id {id!r} is over {self._engine}'s {_MAX_ID_BYTES - len(owner)} bytes"
+            )
         document = stored_document(record, self._settings.id_field, digest=record.digest)
         return _ENCODER.encode_lines([{"index": {"_id": record.id}}, document])
 

@@ -24,6 +24,7 @@ from search_broker.plugin import (
     require_same_model,
 )
 from search_broker_adapters.qdrant.collection import Collection
+from search_broker_adapters.qdrant.filters import all_of
 from search_broker_adapters.qdrant.ids import point_ids
 from search_broker_adapters.qdrant.keys import payload_selector
 from search_broker_adapters.qdrant.settings import QdrantSettings
@@ -116,7 +117,7 @@ class QdrantAdapter(Adapter):
     async def _nearest(self, query: BackendQuery) -> list[_Point]:
         collection = self._collection
         body: dict[str, Any] = {
-            "query": query.vector or {"text": query.text, "model": self._settings.text_model},
+            "query": query.vector or self._settings.document(query.text),
             "limit": query.limit,
             "with_payload": _payload(_ranked_on(query)),
             **self._options,
@@ -134,7 +135,7 @@ class QdrantAdapter(Adapter):
         if query.filter is not None:
             conditions.append(await collection.condition(query.filter, query.deadline))
         body = {
-            "filter": {"must": conditions},
+            "filter": all_of(conditions),
             "limit": len(ids),
             "with_payload": _payload(query.fields),
         }

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from typing import Any, NamedTuple, TypeVar
 
 import msgspec
@@ -27,6 +28,7 @@ from search_broker_adapters.qdrant.filters import (
 )
 from search_broker_adapters.qdrant.schema import Schema
 from search_broker_adapters.qdrant.settings import QdrantSettings
+from search_broker_adapters.qdrant.versions import lacking
 from search_broker_adapters.remote_index.renewable import Renewable
 from search_broker_adapters.remote_index.requests import in_time
 from search_broker_adapters.translations import Translations
@@ -46,6 +48,11 @@ class _Reply(msgspec.Struct):
     result: Any
 
 
+class _About(msgspec.Struct):
+    version: str = ""
+
+
+_ABOUT = msgspec.json.Decoder(_About)
 _SCHEMA = msgspec.json.Decoder(_SchemaReply)
 _REPLY = msgspec.json.Decoder(_Reply)
 
@@ -86,6 +93,12 @@ class Collection:
 
     async def describe(self) -> Schema:
         return decode(await self._send("GET", self._url), _SCHEMA).result
+
+    async def lacking(self) -> dict[str, str]:
+        """What the server is too old for. A gateway may not say."""
+        with suppress(BackendError):
+            return lacking(decode(await in_time(self._send("GET", self._http.url)), _ABOUT).version)
+        return {}
 
     async def call(self, method: str, path: str, body: Any, wait: bool = False) -> Any:
         """The result of a request under the collection's URL. `wait` is for changes."""

@@ -1,7 +1,7 @@
 """What `check` reads from Qdrant."""
 
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import aclosing, suppress
 from typing import Any
 
 import msgspec
@@ -13,6 +13,7 @@ from search_broker.plugin import (
     Diagnostician,
     Exists,
     Filter,
+    Finding,
     Inventory,
     Or,
     Stored,
@@ -23,9 +24,11 @@ from search_broker.plugin import (
     value_at,
 )
 from search_broker_adapters.qdrant.client import as_backend_errors, connect
+from search_broker_adapters.qdrant.collection import Collection
 from search_broker_adapters.qdrant.filters import to_qdrant
 from search_broker_adapters.qdrant.ids import own_point_id, point_id
 from search_broker_adapters.qdrant.keys import payload_key
+from search_broker_adapters.qdrant.layout import other_text_options
 from search_broker_adapters.qdrant.schema import Schema
 from search_broker_adapters.qdrant.settings import QdrantSettings
 
@@ -39,25 +42,18 @@ class QdrantDiagnostician(Diagnostician):
         self._dense: str | None = None
 
     async def inspect(self) -> Inventory:
-        with as_backend_errors():
-            try:
-                info = await self._client.get_collection(self._settings.collection)
-            except UnexpectedResponse as error:
-                if error.status_code != 404:
-                    raise
-                return await self._missing()
-        self._schema = msgspec.convert(info.model_dump(mode="json"), Schema)
-        dense, names = self._schema.dense_sizes, self._schema.vector_names
-        name = self._settings.vector_name or (min(dense) if len(dense) == 1 else "")
-        usable = names if self._settings.text_model else dense.keys()
-        if name not in usable:
-            return self._wrong_vector(name, name in names, sorted(usable))
-        if not info.points_count:
-            return empty("collection", self._what)
-        if name not in dense or self._settings.text_model:
-            return Inventory(count=info.points_count)
-        self._dense = name
-        return Inventory(count=info.points_count, dimensions=dense[name])
+        inventory = await self._inventory()
+        async with aclosing(Collection(self._settings)) as collection:
+            lacking = await collection.lacking()
+        needed = {"searching", (self._settings.text_model or "").lower()}
+        findings = [
+            Finding("problem" if what in needed else "warning", "url", why, "Upgrade Qdrant.")
+            for what, why in lacking.items()
+            if what != "qdrant/bm25" or what in needed
+        ]
+        if inventory.count and (mismatch := other_text_options(self._schema, self._settings)):
+            findings.append(Finding("problem", "text_options", mismatch, "Use those."))
+        return msgspec.structs.replace(inventory, findings=[*inventory.findings, *findings])
 
     async def sample(self, limit: int, having: str | None = None) -> list[Stored]:
         return await self._scroll(Exists(having) if having else None, limit)
@@ -79,6 +75,27 @@ class QdrantDiagnostician(Diagnostician):
 
     async def aclose(self) -> None:
         await self._client.close()
+
+    async def _inventory(self) -> Inventory:
+        with as_backend_errors():
+            try:
+                info = await self._client.get_collection(self._settings.collection)
+            except UnexpectedResponse as error:
+                if error.status_code != 404:
+                    raise
+                return await self._missing()
+        self._schema = msgspec.convert(info.model_dump(mode="json"), Schema)
+        dense, names = self._schema.dense_sizes, self._schema.vector_names
+        name = self._settings.vector_name or (min(dense) if len(dense) == 1 else "")
+        usable = names if self._settings.text_model else dense.keys()
+        if name not in usable:
+            return self._wrong_vector(name, name in names, sorted(usable))
+        if not info.points_count:
+            return empty("collection", self._what)
+        if name not in dense or self._settings.text_model:
+            return Inventory(count=info.points_count)
+        self._dense = name
+        return Inventory(count=info.points_count, dimensions=dense[name])
 
     async def _missing(self) -> Inventory:
         names = [each.name for each in (await self._client.get_collections()).collections]

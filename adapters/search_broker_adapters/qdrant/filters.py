@@ -35,7 +35,13 @@ _NOT_A_UUID = "\0"
 
 def to_qdrant(filter: Filter, schema: Schema, metadata: str | None = None) -> Condition:
     """`metadata` is a top-level key that is known to hold one object."""
-    return {"must": [_Translation(schema, metadata).condition(filter)]}
+    return all_of([_Translation(schema, metadata).condition(filter)])
+
+
+def all_of(conditions: Sequence[Condition]) -> Condition:
+    """Flat, since with a graph for each tenant Qdrant seeks the tenant's key only at the top."""
+    parts = (each["must"] if each.keys() == {"must"} else [each] for each in conditions)
+    return {"must": [condition for part in parts for condition in part]}
 
 
 def required_index(test: Test) -> str:
@@ -72,7 +78,7 @@ class _Translation:
         return fold(
             filter,
             lambda test, _: _any_of([self._test(test, key) for key in self._keys(test.field)]),
-            all_of=lambda parts: {"must": parts},
+            all_of=all_of,
             any_of=_any_of,
             negate=lambda part: {"must_not": [part]},
             prune=self._accepted,

@@ -5,8 +5,9 @@ from collections.abc import Mapping
 from search_broker.plugin import RESERVED, FieldKind, covers
 from search_broker_adapters.qdrant.keys import is_spellable, payload_key
 from search_broker_adapters.qdrant.schema import Schema
+from search_broker_adapters.qdrant.settings import QdrantSettings
 from search_broker_adapters.remote_index.documents import SEARCHED_NOTES
-from search_broker_adapters.remote_index.marks import is_ours, kind_conflict
+from search_broker_adapters.remote_index.marks import is_ours, kind_conflict, mark_in
 
 # Every index costs memory and slows writing, and Qdrant Cloud allows 100.
 _MAX_INDEXES = 48
@@ -49,6 +50,20 @@ def stored_kinds(schema: Schema) -> dict[str, FieldKind]:
         for key, index in schema.payload_schema.items()
         if index.data_type in _KINDS and not covers(RESERVED, key)
     }
+
+
+def options_key(vector: str | None) -> str:
+    """Where our mark has the options that a BM25 vector was written with."""
+    return f"options:{vector}"
+
+
+def other_text_options(schema: Schema, settings: QdrantSettings) -> str | None:
+    """Words analysed in one way are not found in another."""
+    metadata = schema.config.metadata
+    stored = mark_in(metadata).get(options_key(settings.vector_name), {})
+    if settings.uses_bm25 and is_ours(metadata) and stored != settings.text_options:
+        return f"collection {settings.collection!r} was written with `text_options: {stored}`"
+    return None
 
 
 def _index(schema: Schema, path: str) -> str | None:

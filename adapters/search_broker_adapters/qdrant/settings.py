@@ -1,8 +1,8 @@
 """The `qdrant` section of the YAML."""
 
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
-from pydantic import Field, SecretStr, model_validator
+from pydantic import Field, JsonValue, SecretStr, model_validator
 
 from search_broker.plugin import BackendSettings, Naming, RemoteSettings, Section
 from search_broker_adapters.qdrant.frameworks import LAYOUTS
@@ -54,6 +54,9 @@ class QdrantSettings(RemoteSettings, BackendSettings):
     """The framework that wrote the collection. Hits then have `text`, and its metadata by name."""
     text_model: str | None = None
     """Send the query's text for Qdrant to embed with this model, such as `qdrant/bm25`."""
+    text_options: dict[str, JsonValue] = Field(default_factory=dict)
+    """Options for `text_model`, the same for documents and queries. Qdrant's BM25 assumes English
+    unless given, say, `{language: german}` or `{tokenizer: multilingual}`."""
     api_key: SecretStr | None = None
     """An API key or a JWT."""
     params: SearchParams | None = None
@@ -69,7 +72,14 @@ class QdrantSettings(RemoteSettings, BackendSettings):
     def _names_its_sparse_vector(self) -> Self:
         if self.uses_bm25 and not self.vector_name:
             raise ValueError("qdrant/bm25 needs vector_name: a sparse vector always has a name")
+        if self.text_options and not self.text_model:
+            raise ValueError("text_options needs text_model")
         return self
+
+    def document(self, text: str) -> dict[str, Any]:
+        """A text for the server to embed."""
+        options = {"options": self.text_options} if self.text_options else {}
+        return {"text": text, "model": self.text_model, **options}
 
     def naming(self) -> Naming:
         return LAYOUTS[self.layout].with_map(self.field_map) if self.layout else super().naming()

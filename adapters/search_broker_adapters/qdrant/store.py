@@ -7,7 +7,6 @@ backend. A point's `digest` and `model` describe its dense vector, and `digest:N
 import asyncio
 from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
 from contextlib import aclosing, suppress
-from functools import partial
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -19,18 +18,17 @@ from search_broker.plugin import (
     Plan,
     Record,
     Selection,
-    StatusError,
     covers,
     elements,
     matches,
-    require_same_model,
 )
 from search_broker_adapters.analysis import CONTEXT_FIELDS
 from search_broker_adapters.qdrant.collection import Collection, MissingCollection
-from search_broker_adapters.qdrant.filters import Condition, to_qdrant
+from search_broker_adapters.qdrant.filters import Condition, all_of, to_qdrant
 from search_broker_adapters.qdrant.ids import foreign_key, own_point_id, points_of
 from search_broker_adapters.qdrant.keys import payload_key
-from search_broker_adapters.qdrant.layout import missing_indexes, stored_kinds
+from search_broker_adapters.qdrant.layout import stored_kinds
+from search_broker_adapters.qdrant.provisioning import Provisioner
 from search_broker_adapters.qdrant.schema import Schema
 from search_broker_adapters.qdrant.settings import QdrantSettings
 from search_broker_adapters.qdrant.vectors import dense_vector, holds
@@ -43,12 +41,9 @@ from search_broker_adapters.remote_index.documents import (
     stored_record,
 )
 from search_broker_adapters.remote_index.marks import (
-    MARK,
     is_ours,
     mark_in,
-    new_mark,
     refusal,
-    require_writable,
 )
 from search_broker_adapters.remote_index.requests import PAGE, in_time, request_sized
 from search_broker_adapters.remote_index.store import RemoteStore, Step
@@ -66,7 +61,7 @@ class QdrantStore(RemoteStore[Schema]):
         self._naming = settings.naming()
         self._collection = Collection(settings)
         self._call = self._collection.call
-        self._what = f"collection {settings.collection!r}"
+        self._provisioner = Provisioner(settings, self._collection)
         self._vector = settings.vector_name or ""
         self._digest_note = f"digest:{self._vector}" if settings.uses_bm25 else "digest"
 
@@ -110,78 +105,7 @@ class QdrantStore(RemoteStore[Schema]):
             raise refusal("the only `text_model` that can be written is qdrant/bm25")
 
     def _steps(self, description: Schema | None, plan: Plan) -> list[Step]:
-        if description is None:
-            return [partial(self._create, plan)]
-        metadata = description.config.metadata
-        require_writable(metadata, self._what, self._settings.writable)
-        self._require_room_for_vector(description, plan)
-        steps: list[Step] = []
-        if self._vector not in description.vector_names:
-            steps.append(partial(self._add_vector, plan))
-        if plan.model and not self._settings.uses_bm25:
-            mark = mark_in(metadata)
-            require_same_model(mark.get("model"), plan.model)
-            # A server that keeps no metadata would be asked for ever.
-            if not mark.get("model") and (metadata or self._plan.model != plan.model):
-                steps.append(partial(self._record_model, mark, plan))
-        indexes = missing_indexes(plan.kinds, description, self._settings.id_field, self._what)
-        return steps + [
-            partial(self._call, "PUT", "index", {"field_name": key, "field_schema": type}, True)
-            for key, type in indexes.items()
-        ]
-
-    def _require_room_for_vector(self, schema: Schema, plan: Plan) -> None:
-        if self._settings.uses_bm25:
-            if self._vector in schema.dense_names:
-                raise refusal(f"{self._what} has {self._vector!r} as a dense vector, not for BM25")
-            return
-        for name, size in schema.dense_sizes.items():
-            if name != self._vector:
-                other = f"the dense vector {name!r}" if name else "an unnamed dense vector"
-                raise refusal(
-                    f"{self._what} has {other}, and only a collection with one can be written to: "
-                    "correct `vector_name`, or choose a new collection"
-                )
-            if plan.dimensions not in (None, size):
-                raise refusal(
-                    f"{self._what} has vectors of {size} dimensions, not {plan.dimensions}"
-                )
-
-    def _vector_params(self, plan: Plan) -> Json:
-        if self._settings.uses_bm25:
-            return {"modifier": "idf"}
-        if not plan.dimensions:
-            raise refusal("Qdrant needs vectors: set `embedder`, or pass --vectors")
-        return {"size": plan.dimensions, "distance": "Cosine"}
-
-    async def _create(self, plan: Plan) -> None:
-        params = self._vector_params(plan)
-        kind = "sparse_vectors" if self._settings.uses_bm25 else "vectors"
-        vectors = {"vectors": {}, kind: {self._vector: params} if self._vector else params}
-        await self._add("", vectors | {"metadata": {MARK: new_mark()}})
-
-    async def _add_vector(self, plan: Plan) -> None:
-        if not self._vector:
-            raise refusal(f"{self._what} has other vectors, so this one needs a `vector_name`")
-        kind = "sparse" if self._settings.uses_bm25 else "dense"
-        try:
-            await self._add(f"vectors/{self._vector}", {kind: self._vector_params(plan)})
-        except MissingCollection:
-            raise refusal(
-                f"{self._what} has no vector {self._vector!r}, and this Qdrant cannot add one: "
-                "create the collection with both vectors and set `writable: true`"
-            ) from None
-
-    async def _add(self, path: str, body: Json) -> None:
-        try:
-            await self._call("PUT", path, body, wait=bool(path))
-        except StatusError as error:
-            if "already exists" not in (error.detail or ""):  # Another writer was first.
-                raise
-
-    async def _record_model(self, mark: Json, plan: Plan) -> None:
-        await self._call("PATCH", "", {"metadata": {MARK: mark | {"model": plan.model}}})
-        self._plan = plan
+        return self._provisioner.steps(description, plan)
 
     async def _pages(
         self, selection: Selection, fields: bool, vectors: bool
@@ -240,7 +164,7 @@ class QdrantStore(RemoteStore[Schema]):
         self, schema: Schema, conditions: list[Condition], fields: bool, vectors: list[str]
     ) -> AsyncGenerator[list[Json], None]:
         body: Json = {
-            "filter": {"must": conditions} if conditions else None,
+            "filter": all_of(conditions) if conditions else None,
             "limit": min(PAGE, schema.max_limit or PAGE),
             "with_payload": fields or [RESERVED],
             "with_vector": vectors or False,
@@ -298,7 +222,7 @@ class QdrantStore(RemoteStore[Schema]):
             words = [record.fields.get(name) or "" for name in ("title", "text")]
             words += [each for name in CONTEXT_FIELDS for each in elements(record.fields.get(name))]
             text = " ".join(map(str, words))
-            vectors[self._vector] = {"text": text, "model": "qdrant/bm25"}
+            vectors[self._vector] = self._settings.document(text)
         else:
             notes["model"] = model
             if record.vector is not None:

@@ -7,7 +7,7 @@ import msgspec
 
 from search_broker.plugin import And, Filter, OneOf, Or, Vector, holding, split_key
 from search_broker_adapters.qdrant.collection import Collection
-from search_broker_adapters.qdrant.filters import Condition
+from search_broker_adapters.qdrant.filters import Condition, all_of
 from search_broker_adapters.qdrant.ids import point_ids
 from search_broker_adapters.qdrant.keys import payload_key
 from search_broker_adapters.qdrant.schema import Schema
@@ -54,7 +54,7 @@ async def stored_vectors(
             has_value = await collection.condition(holds(field, [value], schema))
             wanted += [(id, [has_value, *each]) for each in _owner_tests(owner, schema)]
         searches = [
-            {"filter": {"must": [*conditions, *shared]}, "limit": 1, "with_vector": [name]}
+            {"filter": all_of([*conditions, *shared]), "limit": 1, "with_vector": [name]}
             for _, conditions in wanted
         ]
         reply = await collection.post(collection.batch_url, {"searches": searches}, _REPLY)
