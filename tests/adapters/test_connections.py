@@ -36,6 +36,7 @@ async def each_gets_its_own(kind, handler, searches=20, pause=0):
 
 @every_kind
 @pytest.mark.parametrize("early", [0, 20, -5, 10_000], ids="{} bytes early".format)
+@pytest.mark.usefixtures("only_searches")
 async def test_a_copy_that_ends_after_the_next_request_answers_nobody(kind, early):
     def handler(request):
         own = own_reply(kind, request)
@@ -46,6 +47,7 @@ async def test_a_copy_that_ends_after_the_next_request_answers_nobody(kind, earl
 
 
 @every_kind
+@pytest.mark.usefixtures("only_searches")
 async def test_a_copy_of_an_older_reply_answers_nobody(kind):
     def handler(request):
         earlier = request.connection.setdefault("replies", [])
@@ -69,6 +71,7 @@ async def test_a_second_different_reply_is_known_by_the_id_that_it_echoes(kind, 
 
 
 @every_kind
+@pytest.mark.usefixtures("only_searches")
 async def test_no_connection_is_reused_after_stray_bytes(kind, monkeypatch):
     monkeypatch.setattr(connections, "_KEEP_ALIVE", 600)
     monkeypatch.setattr(connections, "_QUARANTINE", 600)

@@ -175,6 +175,7 @@ async def test_a_small_reply_that_inflates_past_the_limit_or_is_not_http(kind):
         assert reason in response.backends["theirs"].reason
 
 
+@pytest.mark.usefixtures("only_searches")
 async def test_a_late_reply_never_answers_the_next_search(kind):
     replies = [reply({}, 500, delay=0.2), reply(REPLIES[kind], delay=0.3), reply(REPLIES[kind])]
     async with (

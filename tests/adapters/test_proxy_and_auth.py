@@ -66,6 +66,7 @@ async def test_plain_http_through_a_proxy(kind):
 
 
 @every_kind
+@pytest.mark.usefixtures("only_searches")
 async def test_tls_through_a_tunnel_keeps_each_sides_credentials_from_the_other(kind, tmp_path):
     authority, server = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     authority.issue_cert("127.0.0.1").configure_cert(server)

@@ -1,14 +1,17 @@
 """Elasticsearch, and OpenSearch's k-NN plug-in, against the stand-ins in `fronts`."""
 
+import math
 from contextlib import aclosing
 
 import pytest
 
 from search_broker import Broker, ConfigError, SearchFailed, WriteFailed
 from search_broker.diagnosis.run import check
+from search_broker.plugin import BackendQuery, Counting
 from search_broker.settings.load import load_dict
 from search_broker_adapters.elasticsearch import ElasticsearchAdapter
 from search_broker_adapters.opensearch import OpenSearchAdapter
+from search_broker_adapters.opensearch.vectors import plain_knn_field
 from tests.elasticsearch.fronts import Elasticsearch, OpenSearchKnn
 from tests.fakes import broker_of, ids
 from tests.support.process import CHECKOUT
@@ -132,3 +135,40 @@ async def test_the_knn_recipe(server, index, embedders, tmp_path, monkeypatch):
         server.vectors["embedding"] = server.mapping("nmslib")
         response = await broker.search("pump", scope={"tenant": "usual"})
         assert "use faiss or lucene" in response.backends["semantic"].reason
+
+
+@pytest.mark.parametrize(
+    ("type", "options", "is_known"),
+    [
+        ("elasticsearch", {}, True),
+        ("elasticsearch", {"similarity": "dot_product"}, True),
+        ("elasticsearch", {"similarity": "dot_product", "element_type": "byte"}, False),
+        ("elasticsearch", {"similarity": "l2_norm"}, False),
+        ("opensearch", {"engine": "faiss"}, True),
+        ("opensearch", {"engine": "nmslib"}, False),
+        ("opensearch", {"space_type": "innerproduct"}, False),
+    ],
+)
+async def test_the_mapping_says_whether_scores_are_cosines(backend, server, options, is_known):
+    server.vectors["embedding"] = server.mapping(**options)
+    cls = ElasticsearchAdapter if backend["type"] == "elasticsearch" else OpenSearchAdapter
+    async with aclosing(cls(cls.Settings(**backend, vector_field="embedding"))) as adapter:
+        found = await adapter.search(BackendQuery(text="q", vector=[3, 0], limit=41))
+    cosine = found.to_cosine and found.to_cosine(found.candidates[40].score)
+    assert cosine == (pytest.approx(math.cos(1), abs=1e-5) if is_known else None)
+
+
+@pytest.mark.parametrize("more", [{}, {"boost": 2}])
+def test_only_an_unboosted_knn_clause_keeps_its_scale(more):
+    ours = {"knn": {"v": {"vector": "{vector}", **more}}}
+    theirs = {"knn": {"field": "v", "query_vector": "{vector}", **more}}
+    assert plain_knn_field(ours) == plain_knn_field(theirs) == (None if more else "v")
+    assert plain_knn_field({"bool": {"should": [ours]}}) is None
+
+
+async def test_neighbours_are_not_counted(backend, server):
+    server.vectors["embedding"] = SEMANTIC
+    settings = ElasticsearchAdapter.Settings(**backend, query={"match": {"embedding": "{query}"}})
+    async with aclosing(ElasticsearchAdapter(settings)) as adapter:
+        found = await adapter.search(BackendQuery(text="q", limit=3, counting=Counting()))
+    assert (len(found.candidates), found.counts.total) == (3, None)

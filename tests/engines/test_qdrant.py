@@ -1,8 +1,13 @@
+from contextlib import aclosing
+
 import pytest
 from qdrant_client import models
 
 from search_broker import SearchFailed
+from search_broker.plugin import BackendQuery
+from tests.engines.test_writers import adapter
 from tests.fakes import Fake, broker_of, ids
+from tests.support.stub import Stub, hang
 
 POINTS = {1: [1.0, 0.0], 2: [0.8, 0.6], 3: [0.0, 1.0]}
 
@@ -71,6 +76,31 @@ async def test_server_side_bm25(qdrant, unique_name, search):
     ]
 
 
+async def test_only_the_first_search_waits_for_the_metric(monkeypatch):
+    def server(request):
+        if request.method == "POST":
+            return {"result": {"points": []}}
+        vectors = {"size": 2, "distance": "Euclid"}
+        return (
+            hang if stub.requests[2:] else {"result": {"config": {"params": {"vectors": vectors}}}}
+        )
+
+    async def no_waiting(*_, **__):
+        pytest.fail("a search waited")
+
+    monkeypatch.setattr("search_broker_adapters.qdrant.collection._SCHEMA_SECONDS", 0)
+    query = BackendQuery(text="q", vector=[1, 0], limit=3)
+    async with (
+        Stub(server) as stub,
+        aclosing(adapter({"type": "qdrant", "url": stub.url, "collection": "c"})) as qdrant,
+    ):
+        await qdrant.search(query)
+        with monkeypatch.context() as patch:
+            patch.setattr("asyncio.wait", no_waiting)
+            await qdrant.search(query)
+        assert qdrant.scores_are_distances
+
+
 async def test_a_missing_collection_is_named_and_not_created(qdrant, unique_name, search):
     with pytest.raises(SearchFailed, match=f"collection '{unique_name}' not found"):
         await search()
@@ -82,3 +112,15 @@ async def test_an_unusable_vector_is_explained(create, search, vector, message):
     create()
     with pytest.raises(SearchFailed, match=message):
         await search(vector)
+
+
+@pytest.mark.parametrize("name", [None, "dense"])
+@pytest.mark.parametrize("distance", ["Cosine", "Dot", "Euclid", "Manhattan"])
+async def test_the_collection_says_what_its_scores_are(create, collection, distance, name):
+    create(distance, name)
+    async with aclosing(adapter(collection)) as qdrant:
+        found = await qdrant.search(BackendQuery(text="q", vector=[2, 0], limit=3))
+    scores = [point.score for point in found.candidates]
+    assert scores == sorted(scores, reverse=not qdrant.scores_are_distances)
+    cosines = found.to_cosine and list(map(found.to_cosine, scores))
+    assert cosines == (pytest.approx([1, 0.8, 0]) if distance == "Cosine" else None)

@@ -1,7 +1,7 @@
 """Searching OpenSearch."""
 
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, cast
 from urllib.parse import quote
 
@@ -15,7 +15,9 @@ from search_broker.plugin import (
     BackendQuery,
     Candidate,
     CandidateList,
+    Counts,
     Deferral,
+    Filter,
     StatusError,
     Store,
     TooLong,
@@ -36,11 +38,12 @@ from search_broker_adapters.opensearch.clauses import (
     without,
 )
 from search_broker_adapters.opensearch.client import connect, names_one_index
+from search_broker_adapters.opensearch.counting import Counter, Send
 from search_broker_adapters.opensearch.dialects import ELASTICSEARCH, OPENSEARCH
 from search_broker_adapters.opensearch.filtering import filtered
 from search_broker_adapters.opensearch.lookup import SchemaLookup
 from search_broker_adapters.opensearch.ranking import Ranking
-from search_broker_adapters.opensearch.reply import REPLY, H, Hit, Reply, ThinHit
+from search_broker_adapters.opensearch.reply import MAX_HITS, REPLY, H, Hit, Reply, ThinHit
 from search_broker_adapters.opensearch.schema import learn_schema
 from search_broker_adapters.opensearch.settings import OpenSearchSettings
 from search_broker_adapters.opensearch.store import OpenSearchStore
@@ -50,11 +53,9 @@ from search_broker_adapters.remote_index.documents import KEY, OWNER
 if TYPE_CHECKING:
     from search_broker_adapters.opensearch.diagnosis import OpenSearchDiagnostician
 
-Send = Callable[[BackendQuery, Clause | None], Awaitable[Reply[Hit]]]
 
 # The server's default limit is 1,024 terms over all fields, and a word can make several.
 _TERM_BUDGET = 900
-_MAX_HITS = 10_000
 # The server checks its time limit against a clock that ticks every 200 ms.
 _CLOCK_TICK = 0.2
 # Unless it is told where to stop, the highlighter fails the search on a very long field.
@@ -74,6 +75,7 @@ class OpenSearchAdapter(Adapter):
         self._path = f"/{quote(settings.index, safe=',*')}/_search"
         self._ranking = Ranking(settings, self.dialect, self._schemas)
         self.needs_vector = self._ranking.needs_vector
+        self.can_count = self._ranking.is_repeatable
         self._offset_option = self.dialect.highlight_offset
         self._columns = ColumnFinder(self._schemas.mapped)
         self._ids_are_shared = False
@@ -84,16 +86,20 @@ class OpenSearchAdapter(Adapter):
         if deferral and (thin := await self._thin_search(query, deferral)):
             return thin
 
-        async def ask(text: str) -> Reply[Hit]:
+        async def ask(text: str) -> tuple[Reply[Hit], Counts | None]:
             try:
-                return await self._search(replace(query, text=text), self._send)
+                return await self._counted(replace(query, text=text), self._send)
             except TooLong:
                 if query.filter is not None and text is query.text:
                     await self._require_room_for_text(query)
                 raise
 
-        reply, is_cut = await ask_shortening(ask, query.text, self._shortened)
-        return CandidateList(reply.hits.hits, reply.shortfall() or (QUERY_CUT if is_cut else None))
+        (reply, counts), is_cut = await ask_shortening(ask, query.text, self._shortened)
+        if counts and is_cut:
+            counts = Counts(counts.total, is_exact=False, problem=QUERY_CUT)
+        partial = reply.shortfall() or (QUERY_CUT if is_cut else None)
+        to_cosine = await self._ranking.to_cosine(query.deadline)
+        return CandidateList(reply.hits.hits, partial, counts=counts, to_cosine=to_cosine)
 
     async def fetch(
         self, query: BackendQuery, candidates: Sequence[Candidate]
@@ -133,12 +139,12 @@ class OpenSearchAdapter(Adapter):
             return None
         options = {"stored_fields": "_none_", "docvalue_fields": columns.names}
 
-        async def send(query: BackendQuery, filter: Clause | None) -> Reply[Hit]:
-            body = _body(query, self._ranking.clause(query, filter)) | options
+        async def send(query: BackendQuery, filter: Clause | None, more: Clause) -> Reply[Hit]:
+            body = _body(query, self._ranking.clause(query, filter)) | options | more
             return await self._request(body, columns.read)
 
         try:
-            reply = await self._search(query, send)
+            reply, counts = await self._counted(query, send)
         except TooLong:
             return None
         except (NotThin, StatusError) as error:
@@ -147,7 +153,9 @@ class OpenSearchAdapter(Adapter):
             if query.filter is None:  # or one caller's filter would decide for everyone
                 self._columns.give_up(deferral)
             return None
-        return CandidateList(reply.hits.hits, reply.shortfall(), is_thin=True, has_shared_ids=True)
+        return CandidateList(
+            reply.hits.hits, reply.shortfall(), is_thin=True, has_shared_ids=True, counts=counts
+        )
 
     async def _best_of_each(
         self, column: str, ids: list[str], query: BackendQuery
@@ -156,7 +164,7 @@ class OpenSearchAdapter(Adapter):
         are_shared = self._ids_are_shared
         columns = {"docvalue_fields": [column] if column == KEY else [column, OWNER]}
 
-        async def send(query: BackendQuery, filter: Clause | None) -> Reply[Hit]:
+        async def send(query: BackendQuery, filter: Clause | None, _: Clause) -> Reply[Hit]:
             these = all_of([_having(column, ids), *([filter] if filter else [])])
             if are_shared:
                 ranking = self._ranking.clause(query, these)
@@ -164,7 +172,7 @@ class OpenSearchAdapter(Adapter):
             return await self._load(query, these, columns)
 
         # One too many, which shows whether any id has a second document.
-        reply = await self._search(replace(query, limit=min(len(ids) + 1, _MAX_HITS)), send)
+        reply = await self._search(replace(query, limit=min(len(ids) + 1, MAX_HITS)), send)
         hits = reply.hits.hits
         found = {hit.values[column][0] + hit.values.get(OWNER, [""])[0]: hit for hit in hits}
         if len(found) < len(hits) and not are_shared:
@@ -176,14 +184,24 @@ class OpenSearchAdapter(Adapter):
                 found |= await self._best_of_each(column, hidden, query)
         return found
 
-    async def _search(self, query: BackendQuery, send: Send) -> Reply[Hit]:
-        if query.filter is None:
-            return await send(query, None)
-        filter = self._naming.with_parents(query.filter)
-        return await filtered(send, query, filter, self._schemas)
+    async def _counted(self, query: BackendQuery, send: Send) -> tuple[Reply[Hit], Counts | None]:
+        reply = counts = None
+        if query.counting and await self._ranking.seeks_neighbours(query):
+            counts = Counts(None, problem="a search for neighbours has no matches to count")
+        elif query.counting:
+            counter = Counter(query, self._filter(query), send, self._send, self._schemas)
+            reply, counts = await counter.search(query.counting, self.dialect)
+        return reply or await self._search(query, send), counts
 
-    async def _send(self, query: BackendQuery, filter: Clause | None) -> Reply[Hit]:
-        return await self._load(query, self._ranking.clause(query, filter), {})
+    async def _search(self, query: BackendQuery, send: Send) -> Reply[Hit]:
+        filter = self._filter(query)
+        return await filtered(lambda q, within: send(q, within, {}), query, filter, self._schemas)
+
+    def _filter(self, query: BackendQuery) -> Filter | None:
+        return None if query.filter is None else self._naming.with_parents(query.filter)
+
+    async def _send(self, query: BackendQuery, filter: Clause | None, more: Clause) -> Reply[Hit]:
+        return await self._load(query, self._ranking.clause(query, filter), more)
 
     async def _load(self, query: BackendQuery, clause: Clause, options: Clause) -> Reply[Hit]:
         """Search for whole documents."""

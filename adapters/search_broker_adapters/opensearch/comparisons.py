@@ -20,7 +20,7 @@ from search_broker_adapters.opensearch.clauses import (
 )
 from search_broker_adapters.opensearch.schema import OBJECTS, TEXTS, Field
 
-_INTEGERS = {
+INTEGERS = {
     "byte": range(-(2**7), 2**7),
     "short": range(-(2**15), 2**15),
     "integer": range(-(2**31), 2**31),
@@ -29,14 +29,14 @@ _INTEGERS = {
 }
 # The struct code, the largest value and the decimal digits that survive.
 _FLOATS = {"half_float": ("e", 65504.0, 3), "float": ("f", 3.4028234663852886e38, 6)}
-_NUMBERS = {*_INTEGERS, *_FLOATS, "double", "scaled_float"}
-_DATES = ("date", "date_nanos")
-_COMPARABLE = {*_NUMBERS, *_DATES, *TEXTS, *OBJECTS, "keyword", "boolean"}
+NUMBERS = {*INTEGERS, *_FLOATS, "double", "scaled_float"}
+DATES = ("date", "date_nanos")
+_COMPARABLE = {*NUMBERS, *DATES, *TEXTS, *OBJECTS, "keyword", "boolean"}
 
 _ISO_FORMAT = re.compile(
     r"(strict_)?date(_optional_time|_time|_hour_minute|$)|iso8601|(yyyy|uuuu)-MM-dd"
 )
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _LAST_NANOS = datetime(2262, 4, 11, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 
@@ -76,7 +76,7 @@ def compare(test: Test, field: Field, is_negated: bool) -> Comparison:
     sample = test.values[0] if isinstance(test, OneOf) else test.bounds[0][1]
     if isinstance(test, OneOf) and isinstance(sample, str):
         return _equals_text(field, test.values, is_negated)
-    holds_anything = field.is_text or (field.type in _DATES and field.ignore_malformed)
+    holds_anything = field.is_text or (field.type in DATES and field.ignore_malformed)
     if isinstance(test, OneOf) and holds_anything and (keyword := field.keyword()):
         # Only the source tells a number or a boolean from the text that it is indexed as.
         return Comparison(NOTHING, terms(keyword.path, as_text(test).values))
@@ -86,7 +86,7 @@ def compare(test: Test, field: Field, is_negated: bool) -> Comparison:
         return Comparison(NOTHING)
     if field.views()[0] is not field:
         raise Unenforceable(f"{field.path!r} is not indexed as it is stored: map it plainly")
-    if field.type in _INTEGERS:
+    if field.type in INTEGERS:
         return Comparison(_compare_integers(field, test))
     if isinstance(test, Range):
         return (_in_period if test.is_temporal else _in_interval)(field, test, is_negated)
@@ -98,7 +98,7 @@ def compare(test: Test, field: Field, is_negated: bool) -> Comparison:
 def _types_for(value: Any) -> Any:
     if isinstance(value, bool):
         return ("boolean",)
-    return _DATES if isinstance(value, datetime) else _NUMBERS
+    return DATES if isinstance(value, datetime) else NUMBERS
 
 
 def _exists(field: Field) -> Clause:
@@ -123,11 +123,11 @@ def _keyword(field: Field) -> Field:
 
 
 def _equals_text(field: Field, values: tuple[Any, ...], is_negated: bool) -> Comparison:
-    if field.type in _DATES and not field.keyword():
+    if field.type in DATES and not field.keyword():
         _require_iso(field)
         times = filter(None, (instant(value) or instant(f"{value}-01") for value in values))
         return Comparison(NOTHING, any_of(_at(field, time) for time in times))
-    if field.type not in (*TEXTS, *_DATES, "keyword"):
+    if field.type not in (*TEXTS, *DATES, "keyword"):
         return Comparison(NOTHING)
     keyword = _keyword(field)
     # The server counts UTF-16 units.
@@ -153,7 +153,7 @@ def _phrase(field: Field, value: str, keyword: Field) -> Clause:
 
 
 def _compare_integers(field: Field, test: OneOf | Range) -> Clause:
-    possible = _INTEGERS[field.type]
+    possible = INTEGERS[field.type]
     if isinstance(test, OneOf):
         whole = [int(value) for value in test.values if value == int(value)]
         return terms(field.path, [value for value in whole if value in possible])
@@ -174,7 +174,7 @@ def _whole_bounds(
     return first, last
 
 
-def _as_indexed(field: Field, value: float) -> tuple[float, bool]:
+def as_indexed(field: Field, value: float) -> tuple[float, bool]:
     """The nearest number that the field can hold, and whether it is as good as the value."""
     if field.type == "double":
         return float(value), float(value) == value
@@ -206,7 +206,7 @@ def _is_lossy(field: Field, number: float, is_round: bool, inclusive: bool, nega
 def _equals_float(field: Field, values: tuple[Any, ...], is_negated: bool) -> Comparison:
     held, to_recheck = [], []
     for value in values:
-        number, is_round = _as_indexed(field, value)
+        number, is_round = as_indexed(field, value)
         held += _signed(number)
         if _is_lossy(field, number, is_round, True, is_negated):
             to_recheck += _signed(number)
@@ -216,7 +216,7 @@ def _equals_float(field: Field, values: tuple[Any, ...], is_negated: bool) -> Co
 def _in_interval(field: Field, test: Any, is_negated: bool) -> Comparison:
     bounds, to_recheck = {}, []
     for op, bound in test.bounds:
-        number, is_round = _as_indexed(field, bound)
+        number, is_round = as_indexed(field, bound)
         bounds[op] = _signed(number)[0 if op in ("gte", "lt") else -1]
         if _is_lossy(field, number, is_round, op.endswith("e"), is_negated):
             to_recheck += _signed(number)
@@ -252,10 +252,10 @@ def _at(field: Field, time: datetime) -> Clause:
 def _dates(field: Field, bounds: tuple[tuple[str, datetime], ...]) -> Clause:
     limits = {"format": "strict_date_optional_time_nanos"}
     for op, time in bounds:
-        if field.type == "date_nanos" and not _EPOCH <= time <= _LAST_NANOS:
-            if op.startswith("g") != (time < _EPOCH):
+        if field.type == "date_nanos" and not EPOCH <= time <= _LAST_NANOS:
+            if op.startswith("g") != (time < EPOCH):
                 return NOTHING
-            op, time = "gte", _EPOCH
+            op, time = "gte", EPOCH
         text = time.astimezone(UTC).replace(tzinfo=None).isoformat(timespec="microseconds")
         limits.setdefault(op, text + ("000Z" if op in ("gte", "lt") else "999Z"))
     return {"range": {field.path: limits}}
@@ -265,7 +265,7 @@ def _text_in_period(field: Field, test: Range) -> Clause:
     keyword = _keyword(field)
     if not keyword.doc_values or keyword.ignore_above < len("2024-03-01T00:00:00.000000000+00:00"):
         raise Unenforceable(f"{field.path!r} is text that cannot be read as dates: map it as date")
-    first, last = _whole_bounds(test, lambda time: (time - _EPOCH) // _MICROSECOND, -(2**62), 2**62)
+    first, last = _whole_bounds(test, lambda time: (time - EPOCH) // _MICROSECOND, -(2**62), 2**62)
     params = {"field": keyword.path, "first": first, "last": last}
     # Spares the script every document that is more than a day out.
     days = {"gte" if op.startswith("g") else "lt": _day(op, time) for op, time in test.bounds}

@@ -18,12 +18,12 @@ from search_broker.plugin import (
     tests_in,
 )
 from search_broker_adapters.opensearch.clauses import Clause, all_of, any_of, terms, without
-from search_broker_adapters.opensearch.filters import RECHECK, STALE, translate
+from search_broker_adapters.opensearch.filters import RECHECK, STALE, Translation, translate
 from search_broker_adapters.opensearch.lookup import SchemaLookup
 from search_broker_adapters.opensearch.reply import Hit, Reply
 from search_broker_adapters.opensearch.schema import Schema
 
-Search = Callable[[BackendQuery, Clause], Awaitable[Reply[Hit]]]
+Search = Callable[[BackendQuery, Clause | None], Awaitable[Reply[Hit]]]
 
 _MAX_ROUNDS = 4
 
@@ -34,8 +34,10 @@ class _Stale(BackendError):
 
 
 async def filtered(
-    search: Search, query: BackendQuery, filter: Filter, schemas: SchemaLookup
+    search: Search, query: BackendQuery, filter: Filter | None, schemas: SchemaLookup
 ) -> Reply[Hit]:
+    if filter is None:
+        return await search(query, None)
     schema = await schemas.for_filter(query.deadline)
     try:
         return await _search_rechecked(search, query, filter, schema)
@@ -50,10 +52,15 @@ async def filtered(
     )
 
 
+def translated(filter: Filter, schema: Schema) -> Translation:
+    translation: Translation = schema.translations.get(filter, lambda: translate(filter, schema))
+    return translation
+
+
 async def _search_rechecked(
     search: Search, query: BackendQuery, filter: Filter, schema: Schema
 ) -> Reply[Hit]:
-    clause, recheck_paths = schema.translations.get(filter, lambda: translate(filter, schema))
+    clause, recheck_paths, _ = translated(filter, schema)
     if recheck_paths:
         query = _with_fields(query, [test.field for test in tests_in(filter)])
     for _ in range(_MAX_ROUNDS):
@@ -63,7 +70,7 @@ async def _search_rechecked(
         if not wrong:
             return reply
         # Dropping them without searching again would leave the list short.
-        clause = without(clause, _by_id(wrong))
+        clause = without(clause, by_id(wrong))
     paths = ", ".join(map(repr, dict.fromkeys(recheck_paths)))
     raise Unenforceable(
         f"the index cannot tell many values of {paths} apart: filter with values of the stored "
@@ -84,7 +91,7 @@ def _with_fields(query: BackendQuery, paths: Sequence[str]) -> BackendQuery:
     return msgspec.structs.replace(query, fields=fields, omit=omit)
 
 
-def _by_id(hits: Sequence[Hit]) -> Clause:
+def by_id(hits: Sequence[Hit]) -> Clause:
     ids = defaultdict(list)
     for hit in hits:
         ids[hit.index].append(hit.id)

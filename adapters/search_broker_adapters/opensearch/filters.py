@@ -48,6 +48,8 @@ class Translation(NamedTuple):
     clause: Clause
     recheck_paths: list[str]
     """The fields that may make a hit need a recheck."""
+    doubtful: Clause
+    """The documents that `clause` may keep although the filter does not."""
 
 
 def translate(filter: Filter, schema: Schema) -> Translation:
@@ -69,7 +71,7 @@ def translate(filter: Filter, schema: Schema) -> Translation:
         # The name gets its own clause: the server drops names in clauses that it simplifies.
         recheck = named(RECHECK, any_of(rechecks))
         clause = {"bool": {"filter": clause, "should": recheck, "minimum_should_match": 0}}
-    return Translation(clause, recheck_paths)
+    return Translation(clause, recheck_paths, any_of([*stale_checks, *rechecks]))
 
 
 class _Translator:
@@ -100,7 +102,7 @@ class _Translator:
             return NOTHING
         ancestors = layout.ancestors(path)
         field = layout.fields.get(path)
-        _require_own_values(path, field, ancestors[-1], layout)
+        require_own_values(path, field, ancestors[-1], layout)
         if field is None:
             self.stale_checks.append(_within(ancestors, exists(path)))
             return NOTHING
@@ -121,7 +123,7 @@ class _Translator:
         return without(clause, recheck) if is_negated else any_of([clause, recheck])
 
 
-def _require_own_values(path: str, field: Field | None, parent: Field, layout: Layout) -> None:
+def require_own_values(path: str, field: Field | None, parent: Field, layout: Layout) -> None:
     """What is indexed under the path must be what the documents hold there."""
     if parent.type not in OBJECTS:
         raise Unenforceable(

@@ -7,6 +7,7 @@ import msgspec
 
 from search_broker.plugin import Candidate
 
+MAX_HITS = 10_000
 _NAMES = {
     "id": "_id",
     "index": "_index",
@@ -37,8 +38,14 @@ class ThinHit(Hit, gc=False):
 H = TypeVar("H", bound=Hit, covariant=True)
 
 
+class _Total(msgspec.Struct):
+    value: int
+    relation: str = "eq"
+
+
 class _Hits(msgspec.Struct, Generic[H]):
     hits: Sequence[H]
+    total: _Total | int | None = None
 
 
 class _Shards(msgspec.Struct):
@@ -50,6 +57,7 @@ class Reply(msgspec.Struct, Generic[H], rename={"shards": "_shards"}):
     hits: _Hits[H]
     shards: _Shards = msgspec.field(default_factory=_Shards)
     timed_out: bool = False
+    aggregations: dict[str, Any] = {}
 
     def shortfall(self) -> str | None:
         if self.shards.failed:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from search_broker.plugin import BackendError
-from search_broker_adapters.opensearch.dialects import Dialect
+from search_broker_adapters.opensearch.dialects import ELASTICSEARCH, OPENSEARCH, Dialect
 from search_broker_adapters.opensearch.schema import Schema
 
 
@@ -30,6 +30,20 @@ def only_vector(paths: list[str], index: str, dialect: Dialect) -> str:
             f"index {index!r} has no {dialect.vector_type} field that is indexed and not nested"
         )
     return paths[0]
+
+
+def scores_cosines(schema: Schema, path: str) -> bool:
+    """By the field's own type, since `type: opensearch` may be pointed at Elasticsearch."""
+    tests = {dialect.vector_type: dialect.is_cosine for dialect in (OPENSEARCH, ELASTICSEARCH)}
+    fields = [layout.fields[path] for layout in schema.layouts if path in layout.fields]
+    return bool(fields) and all(f.type in tests and tests[f.type](f.options) for f in fields)
+
+
+def plain_knn_field(query: Any) -> str | None:
+    """The field, if the query is one `knn` clause whose scores nothing changes."""
+    knn = (query or {}).get("knn", {})
+    path = next(knn_fields(knn), None)
+    return path if path and "boost" not in knn.get(path, knn) else None
 
 
 def knn_fields(clause: Any) -> Iterator[str]:

@@ -64,7 +64,7 @@ _PAYLOAD = msgspec.json.Decoder(_Payload | None)
 
 class QdrantAdapter(Adapter):
     Settings = QdrantSettings
-    # Only the collection knows whether its scores are distances.
+    # Only the collection knows whether its scores are distances, so a search learns it.
     applies_min_score = True
     enforces_filters = True
 
@@ -84,7 +84,14 @@ class QdrantAdapter(Adapter):
             raise BackendError("a vector of zeros has no direction", Fault.REJECTED)
         for model in _restore_ids(points):
             require_same_model(model, query.model)
-        return CandidateList(points, is_thin=query.deferral is not None)
+        params = (
+            {} if self._settings.uses_bm25 else await self._collection.vector_params(query.deadline)
+        )
+        self.scores_are_distances = params.get("distance") in ("Euclid", "Manhattan")
+        # A multivector's score is a sum of cosines.
+        is_cosine = params.get("distance") == "Cosine" and not params.get("multivector_config")
+        to_cosine = float if is_cosine else None
+        return CandidateList(points, is_thin=query.deferral is not None, to_cosine=to_cosine)
 
     async def fetch(
         self, query: BackendQuery, candidates: Sequence[Candidate]

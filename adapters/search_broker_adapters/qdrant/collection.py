@@ -81,6 +81,11 @@ class Collection:
     async def schema(self) -> Schema:
         return (await self._known.current.get()).schema
 
+    async def vector_params(self, deadline: float) -> dict[str, Any]:
+        """Those of the dense vector that is searched, if they can be had."""
+        known = await self._known.latest(deadline)
+        return known.schema.dense_params.get(self.vector_name, {}) if known else {}
+
     async def condition(self, filter: Filter, deadline: float = math.inf) -> Condition:
         schema, conditions = await self._known.current.get(deadline)
         return conditions.get(

@@ -45,11 +45,14 @@ class Schema(Struct, frozen=True):
         return mode.max_query_limit if mode and mode.enabled else None
 
     @property
-    def dense_sizes(self) -> dict[str, int]:
+    def dense_params(self) -> dict[str, Any]:
         """By name. The unnamed vector's is empty."""
         vectors = self.config.params.vectors or {}
-        named: dict[str, Any] = {"": vectors} if isinstance(vectors.get("size"), int) else vectors
-        return {name: params.get("size", 0) for name, params in named.items()}
+        return {"": vectors} if isinstance(vectors.get("size"), int) else vectors
+
+    @property
+    def dense_sizes(self) -> dict[str, int]:
+        return {name: params.get("size", 0) for name, params in self.dense_params.items()}
 
     @property
     def dense_names(self) -> list[str]:
