@@ -12,6 +12,7 @@ from search_broker.model.errors import (
 )
 from search_broker.model.results import (
     Document,
+    Effect,
     FacetValue,
     Hit,
     Neighbour,
@@ -30,6 +31,7 @@ __all__ = [
     "BrokerError",
     "ConfigError",
     "Document",
+    "Effect",
     "FacetValue",
     "Hit",
     "InvalidQuery",

@@ -251,9 +251,7 @@ class Broker:
                 context.observer.searched("overloaded", context.text, {}, {}, 0, waited_ms)
                 raise
             try:
-                return await pipeline.run(
-                    components.backends, components.stages, context.admitted(arrived), announce
-                )
+                return await pipeline.run(components.backends, context.admitted(arrived), announce)
             finally:
                 components.admission.leave(ticket)
 

@@ -6,9 +6,9 @@ from itertools import count, islice
 from typing import Any
 
 from search_broker.functions.backend import FunctionAdapter
+from search_broker.functions.reranker import FunctionReranker
 from search_broker.functions.stage import FunctionStage
-from search_broker.model.contracts import Adapter, Plugin
-from search_broker.model.errors import ConfigError
+from search_broker.model.contracts import Adapter, Plugin, Reranker
 from search_broker.resilience.admission import Admission
 from search_broker.resilience.guard import Guard
 from search_broker.search.backend.answer import Answer
@@ -18,14 +18,20 @@ from search_broker.search.federation.layout import Layout
 from search_broker.search.overlap import OverlapWatch
 from search_broker.search.resolve import Resolver
 from search_broker.search.stages.estimate import Estimate
-from search_broker.search.stages.feedback import Feedback, takes_feedback
+from search_broker.search.stages.feedback import takes_feedback
+from search_broker.search.stages.plan import BUILT_IN, Planner
 from search_broker.search.stages.rerank import Rerank
 from search_broker.search.stages.runner import StageRunner
 from search_broker.search.stages.stage import Stage
 from search_broker.settings.references import Reference
 from search_broker.settings.registry import plugin_class
 from search_broker.settings.schema import BrokerSettings
-from search_broker.settings.services import AdapterInstance, RemoteSettings, ServiceSettings
+from search_broker.settings.services import (
+    AdapterInstance,
+    RemoteSettings,
+    RerankerInstance,
+    ServiceSettings,
+)
 from search_broker.settings.stages import StageInstance, StageSettings
 from search_broker.telemetry.observer import Observer
 from search_broker.writing.neighbours import Neighbours
@@ -66,8 +72,9 @@ class Components:
             watchers=[overlap.observe, *filter(None, [on_lists])],
         )
         self.writes = Writes(settings, self.backends, self.admission, self.observer.scrub)
-        self.stages = list(self._stages(settings))
-        self.resolver = Resolver(settings, self.observer, self.layout, self.backends, self.stages)
+        planner = self._planner(settings)
+        self.stages = planner.configured.runners
+        self.resolver = Resolver(settings, self.observer, self.layout, self.backends, planner)
 
     @property
     def plugins(self) -> list[Plugin]:
@@ -81,19 +88,18 @@ class Components:
                     closing.push_async_callback(plugin.aclose)
             closing.push_async_callback(self.writes.aclose)
 
-    def _stages(self, settings: BrokerSettings) -> Iterator[StageRunner]:
-        if settings.feedback:
-            if not any(map(takes_feedback, self.backends.values())):
-                raise ConfigError(
-                    "feedback needs a qdrant or local-vector backend without min_score"
-                )
-            yield StageRunner("feedback", Feedback())
+    def _planner(self, settings: BrokerSettings) -> Planner:
+        estimate = rerank = None
         if self.layout.is_federated and self.embedders:
-            yield StageRunner("estimate", Estimate(self.embedders))
-        if rerank := settings.rerank:
-            guard = self._guard("rerankers", "rerank", rerank)
-            yield StageRunner("rerank", Rerank(rerank, guard), rerank.timeout)
-        taken = {"feedback", "estimate", "rerank", "neighbours", "fetch", "count"}
+            estimate = StageRunner("estimate", Estimate(self.embedders))
+        if section := settings.rerank:
+            guard = self._guard("rerankers", "rerank", section)
+            rerank = StageRunner("rerank", Rerank(section, guard), section.timeout)
+        can_feed_back = any(map(takes_feedback, self.backends.values()))
+        return Planner(settings, can_feed_back, estimate, rerank, list(self._last_stages(settings)))
+
+    def _last_stages(self, settings: BrokerSettings) -> Iterator[StageRunner]:
+        taken = {*BUILT_IN, "fetch", "count"}
         for section in settings.stages:
             name, stage = self._stage(section)
             names = (f"{name}-{number}" if number > 1 else name for number in count(1))
@@ -106,6 +112,9 @@ class Components:
         if isinstance(section, AdapterInstance):
             given = self._object(section.adapter)
             plugins = [given if isinstance(given, Adapter) else FunctionAdapter(name, given)]
+        elif isinstance(section, RerankerInstance):
+            given = self._object(section.function)
+            plugins = [given if isinstance(given, Reranker) else FunctionReranker(given)]
         else:
             copies = section.for_each_url() if isinstance(section, RemoteSettings) else [section]
             plugins = [plugin_class(kind, section.type)(copy) for copy in copies]

@@ -21,7 +21,7 @@ def test_other_spellings_of_a_duration():
 
 
 @pytest.mark.parametrize(
-    "value", [2, 0.5, "2", True, "0s", "-1s", "infs", "1d", "9" * 400 + "s", timedelta(0)]
+    "value", [2, 0.5, "2", True, "0s", "-1s", "infs", "1y", "9" * 400 + "s", timedelta(0)]
 )
 def test_not_durations(value):
     with pytest.raises(ValueError, match="duration"):

@@ -2,10 +2,12 @@
 
 import inspect
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from typing import Any, TypeVar
 
 from search_broker.functions.workers import Workers
 from search_broker.loops.crossing import await_on, awaited_from, running_loop
+from search_broker.model.errors import ConfigError
 
 T = TypeVar("T")
 
@@ -37,3 +39,11 @@ class Caller:
         if self._creating_loop and self._creating_loop is awaited_from.get():
             return await await_on(self._creating_loop, lambda: pending, is_ours=False)
         return await pending
+
+
+def require_two_parameters(function: Callable[..., Any], otherwise: str) -> None:
+    try:
+        with suppress(ValueError):  # Some callables have no signature to read.
+            inspect.signature(function).bind("query", [])
+    except TypeError:
+        raise ConfigError(otherwise) from None

@@ -1,14 +1,12 @@
 """A function `(query, hits) -> hits` as a stage."""
 
-import inspect
 from collections.abc import Callable, Iterable, Mapping, Set
-from contextlib import suppress
 from typing import Any
 
 import msgspec
 
-from search_broker.functions.calling import Caller
-from search_broker.model.errors import BackendError, ConfigError
+from search_broker.functions.calling import Caller, require_two_parameters
+from search_broker.model.errors import BackendError
 from search_broker.model.results import Hit
 from search_broker.search.context import SearchContext
 from search_broker.search.results import ResultSet
@@ -17,11 +15,7 @@ from search_broker.search.stages.stage import Stage
 
 class FunctionStage(Stage):
     def __init__(self, name: str, function: Callable[..., Any]) -> None:
-        try:
-            with suppress(ValueError):  # Some callables have no signature to read.
-                inspect.signature(function).bind("query", [])
-        except TypeError:
-            raise ConfigError(f"stages: {name} must take `(query, hits)`") from None
+        require_two_parameters(function, f"stages: {name} must take `(query, hits)`")
         self._caller = Caller(function)
 
     async def apply(self, results: ResultSet, context: SearchContext) -> None:

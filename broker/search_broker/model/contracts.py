@@ -171,6 +171,9 @@ class Reranker(Plugin, ABC):
 
     batch_size: int = 32
     """The most texts to pass at once."""
+    is_embedded: bool = False
+    """True if it runs in this process. Its batches then go in turn, best hits first, for as long
+    as there is time."""
 
     @abstractmethod
     async def score(self, query: str, texts: Sequence[str]) -> Sequence[float | None]:
@@ -189,7 +192,7 @@ class Fetches(Protocol):
 
 @runtime_checkable
 class HoldsVectors(Protocol):
-    """An adapter that can take part in feedback."""
+    """An adapter that can take part in feedback and diversity."""
 
     async def stored_vectors(
         self, field: str | None, ids: Sequence[str], filter: Filter | None

@@ -36,6 +36,16 @@ class Neighbour(Struct):
     """-1 for the chunk just before the hit, 1 for the one just after, and so on."""
 
 
+class Effect(Struct, omit_defaults=True, gc=False):
+    """What one stage did to a hit. Ranks are in the whole order, from 1."""
+
+    before: int | None
+    """None if the stage brought it in."""
+    after: int
+    value: float | None = None
+    """The reranker's score, the boost's factor, or for diversity its likeness to a hit above."""
+
+
 class Hit(Struct, omit_defaults=True):
     """One document in the fused ranking."""
 
@@ -46,11 +56,13 @@ class Hit(Struct, omit_defaults=True):
     highlights: dict[str, list[str]] = {}
     """If asked for, fragments by field: escaped HTML, with each match in `<mark>`."""
     rerank_score: float | None = None
-    """The reranker's score, which then decides the order. `score` stays the fused one."""
+    """The reranker's own score. `score` stays the fused one, whatever the stages do."""
     neighbours: list[Neighbour] = []
     """If asked for, the chunks on either side of it, in reading order."""
     corpus: str | None = None
     """Which corpus it is from, if its backends name one."""
+    stages: dict[str, Effect] = {}
+    """What each stage did to it, in the order that they ran."""
 
     def passage(self, field: str = "text") -> str:
         """Its text with its neighbours', in reading order."""

@@ -151,6 +151,28 @@ class SearchArguments:
         Meta(ge=1, le=1000),
         About("The most values to return for each facet.", may_change=True),
     ] = 100
+    feedback: Annotated[
+        bool | None, About("Whether to use feedback, in place of the setting.", check=checks.switch)
+    ] = None
+    rerank: Annotated[
+        bool | None, About("False leaves the configured reranker out.", check=checks.switch)
+    ] = None
+    boost: Annotated[
+        Sequence[Mapping[str, Any]] | None,
+        About(
+            'In place of the configured rules: `[{"filter": {"new": true}, "factor": 1.5}]`.',
+            list[JsonObject],
+            _later,
+        ),
+    ] = None
+    diversity: Annotated[
+        float | None,
+        About(
+            "From 0 to 1, in place of the setting: how far like hits give way.",
+            Annotated[float, Meta(ge=0, le=1)],
+            checks.share,
+        ),
+    ] = None
 
     def __post_init__(self) -> None:
         for name, default, type, about in ARGUMENTS:

@@ -65,6 +65,12 @@ def limit(value: object, argument: str) -> int:
     raise InvalidQuery(f"limit must be a whole number from 1 to {MAX_LIMIT:,}, not {value!r:.40}")
 
 
+def share(value: object, argument: str) -> float:
+    if not 0 <= _number(value) <= 1:
+        raise InvalidQuery(f"{argument} must be a number from 0 to 1, not {value!r:.40}")
+    return _number(value)
+
+
 def timeout(value: object, argument: str) -> float:
     seconds = value.total_seconds() if isinstance(value, timedelta) else _number(value)
     if not 0 < seconds < math.inf:

@@ -21,6 +21,7 @@ from search_broker.search.federation.layout import Layout
 from search_broker.telemetry.observer import Observer
 
 if TYPE_CHECKING:
+    from search_broker.search.stages.plan import Plan
     from search_broker.settings.schema import BrokerSettings
     from search_broker.settings.services import ServiceSettings
 
@@ -46,6 +47,7 @@ class SearchContext(Struct, frozen=True, kw_only=True):
     settings: BrokerSettings
     layout: Layout
     observer: Observer
+    plan: Plan
     text: str
     variants: tuple[str, ...]
     filter: Filter | None
@@ -104,6 +106,8 @@ class SearchContext(Struct, frozen=True, kw_only=True):
         counted = len(self.arguments.facets or ()) * (
             _WORK_A_PLACE + self.arguments.facet_limit // 10
         )
+        if self.arguments.boost or self.arguments.diversity:  # They read every hit.
+            loaded += self.depth
         return cost_of(loaded + counted + ranked // 2 - self.settings.depth)
 
     def owner(self) -> str:

@@ -88,7 +88,7 @@ class FanOut:
         context = self._context
         if answer.lists:
             alone = ResultSet([answer], context)
-            self._calls.start(alone.fill(alone.keys[: max(context.window, context.depth)]))
+            self._calls.start(alone.fill(alone.order[: max(context.window, context.depth)]))
         elif not self._has_list():
             self._pending.add(answer.backend)
             self._calls.start(self._ask(answer.backend, replace(context, bypass_breaker=True)))

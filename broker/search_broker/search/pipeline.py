@@ -16,12 +16,12 @@ from search_broker.search.stream import Announce
 
 async def run(
     backends: Mapping[str, Backend],
-    stages: Sequence[StageRunner],
     context: SearchContext,
     announce: Announce | None = None,
 ) -> SearchResponse:
     """`announce` is given a response each time that a backend lands and more is to come."""
-    on_answer = announce and partial(_preview, stages, context, announce)
+    stages = context.plan.runners
+    on_answer = announce and partial(_preview, context, announce)
     results = ResultSet(await fan_out(backends, context, on_answer), context)
     if on_answer and any(
         not each.stage.is_instant and each.stage.applies_to(results, context) for each in stages
@@ -30,13 +30,8 @@ async def run(
     return await _finish(results, stages, context, is_final=True)
 
 
-async def _preview(
-    stages: Sequence[StageRunner],
-    context: SearchContext,
-    announce: Announce,
-    answers: Sequence[Answer],
-) -> None:
-    instant = [each for each in stages if each.stage.is_instant]
+async def _preview(context: SearchContext, announce: Announce, answers: Sequence[Answer]) -> None:
+    instant = [each for each in context.plan.runners if each.stage.is_instant]
     announce(await _finish(ResultSet(answers, context), instant, context, is_final=False))
 
 

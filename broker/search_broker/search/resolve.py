@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import sys
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from typing import TYPE_CHECKING, cast
 
 import msgspec
@@ -22,7 +21,7 @@ from search_broker.telemetry.observer import Observer
 
 if TYPE_CHECKING:
     from search_broker.search.backend.backend import Backend
-    from search_broker.search.stages.runner import StageRunner
+    from search_broker.search.stages.plan import Planner
     from search_broker.settings.schema import BrokerSettings
 
 # The checksum has these as the context does, so that two ways of saying one thing agree.
@@ -37,6 +36,7 @@ _RESOLVED = {
     "variants",
     "fusion",
     "corpora",
+    "boost",
 }
 _OTHERS = [each for each in ARGUMENTS if not each.about.may_change and each.name not in _RESOLVED]
 
@@ -48,7 +48,7 @@ class Resolver:
         observer: Observer,
         layout: Layout,
         backends: Mapping[str, Backend],
-        stages: Sequence[StageRunner],
+        planner: Planner,
     ) -> None:
         self._settings, self._observer, self._layout = settings, observer, layout
         self._embedders = {
@@ -63,15 +63,13 @@ class Resolver:
             if b.adapter.can_count and not b.adapter.needs_vector
         }
         self._weights = {name: section.weight for name, section in settings.backends.items()}
-        self._window = max([sys.maxsize if s.window is None else s.window for s in stages] or [0])
-        self._stages_read_all = any(stage.fields is None for stage in stages)
-        self._stages_fields = tuple(name for stage in stages for name in stage.fields or ())
+        self._planner = planner
 
     def resolve(self, given: SearchArguments) -> SearchContext:
-        settings = self._settings
+        settings, plan = self._settings, self._planner.plan(given)
         fields = loaded = cast(tuple[str, ...] | None, given.fields)
         if fields is not None:
-            loaded = None if self._stages_read_all else fields + self._stages_fields
+            loaded = None if plan.fields is None else fields + plan.fields
         method, k = checks.fusion(given.fusion, settings.fusion.method, settings.fusion.k)
         corpora = {} if given.corpora is None else self._corpora(given.corpora)
         weights = self._weights_of(given, corpora)
@@ -81,6 +79,7 @@ class Resolver:
             settings=settings,
             layout=self._layout,
             observer=self._observer,
+            plan=plan,
             text=given.query,
             variants=tuple([text for text in given.variants or () if text != given.query]),
             filter=None if given.filter is None else parse_filter(given.filter),
@@ -105,7 +104,7 @@ class Resolver:
             cursor=Cursor(max(given.limit, settings.depth)),
             fields=fields,
             loaded_fields=loaded,
-            window=max(given.limit, self._window),
+            window=max(given.limit, plan.window),
             timeout=cast(float | None, given.timeout) or settings.timeout,
         )
         if given.cursor is None:
@@ -159,4 +158,6 @@ def identity(search: SearchContext) -> bytes:
         if (value := getattr(search.arguments, name)) != default
     ]
     others += sorted(search.filters.items())
+    if search.plan.identity:
+        others.append(("boost", search.plan.identity))
     return msgspec.msgpack.encode((lists, (search.variants, search.method, search.k), *others))

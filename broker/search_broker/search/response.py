@@ -21,7 +21,7 @@ async def respond(
 ) -> SearchResponse:
     hits = await results.hits(page, context.fields)
     is_whole = not any(answer.may_recover for answer in results.answers)
-    has_more = len(context.cursor.page(results.keys, len(page) + 1)) > len(page)
+    has_more = len(context.cursor.page(results.order, len(page) + 1)) > len(page)
     cursor = context.cursor.next(page, has_more, is_whole, identity(context))
     # A stage may yet change a report that has been streamed.
     reports = {a.name: a.report if is_final else copy(a.report) for a in results.answers}

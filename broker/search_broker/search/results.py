@@ -18,6 +18,7 @@ from search_broker.search.context import SearchContext
 from search_broker.search.federation.ballots import Ballot, ballots_of
 from search_broker.search.federation.corpora import Corpora
 from search_broker.search.highlights import as_html
+from search_broker.search.moves import Move
 
 # Other searches get a turn after so many hits, which is a millisecond or two of work.
 _SLICE = 25
@@ -27,11 +28,17 @@ Vote = tuple[Answer, RankedList, int, int, str, int]
 
 
 class ResultSet:
-    """`keys` stand for the documents, best first. A stage may assign another order, or fewer."""
+    """`keys` stand for the documents, best first. A stage may assign another order, or fewer.
+
+    The `pinned` come before them, and so are out of every stage's reach.
+    """
 
     def __init__(self, answers: Sequence[Answer], context: SearchContext) -> None:
         self.answers = answers
         self.rerank_scores: Mapping[str, float] = {}
+        self.stage_values: Mapping[str, float] = {}
+        """A stage may assign a number for each hit, which explains what it did."""
+        self.moves: list[Move] = []
         self.neighbours: dict[str, list[Neighbour]] = {}
         self.stage_reports: dict[str, Report] = {}
         self._context = context
@@ -53,7 +60,7 @@ class ResultSet:
         context = self._context
         self._known_votes: dict[str, list[Vote]] = {}
         self._shares = [
-            (ballot, shares(ballot, context.method, context)) for ballot in self.ballots
+            (ballot, _shares(ballot, context.method, context)) for ballot in self.ballots
         ]
         by_corpus: dict[str, list[tuple[Iterable[str], Sequence[int]]]] = {}
         are_apart = context.layout.ranks_apart(context.weights)
@@ -66,14 +73,32 @@ class ResultSet:
             self.keys, self.scores = self.corpora.merge({c: keys for c, (keys, _) in fused.items()})
         else:
             self.keys, self.scores = next(iter(fused.values()), ([], {}))
+        self.pinned: list[str] = []
+        if pins := {
+            k: None for b in self.ballots if b.answer.backend.settings.pin for k in b.places
+        }:
+            fused_order, self.pinned = self.keys, list(pins)
+            self.keys = [key for key in self.keys if key not in pins]
+            self.moves = self.moves or [Move("pin", fused_order, self.pinned, {})]
+
+    @property
+    def order(self) -> list[str]:
+        return self.pinned + self.keys
+
+    def fused_by(self, method: str, corpus: str) -> list[str]:
+        """The order that another method would give this corpus."""
+        context = self._context
+        is_apart = context.layout.ranks_apart(context.weights)
+        own = [b for b in self.ballots if not is_apart or b.answer.backend.corpus == corpus]
+        return fuse((ballot.places, _shares(ballot, method, context)) for ballot in own)[0]
 
     def page(self) -> Sequence[str]:
         """The best keys that have not been shown, and that their corpora have room for."""
         cursor, limit = self._context.cursor, self._context.arguments.limit
         if not (room := dict(self._context.caps)):
-            return cursor.page(self.keys, limit)
+            return cursor.page(self.order, limit)
         page = []
-        for key in cursor.page(self.keys, len(self.keys)):
+        for key in cursor.page(self.order, len(self.scores)):
             corpus = self.corpus_of(key)
             room[corpus] = room.get(corpus, limit) - 1
             if room[corpus] >= 0:
@@ -84,6 +109,10 @@ class ResultSet:
 
     def corpus_of(self, key: str) -> str:
         return self._votes(key)[0][0].backend.corpus
+
+    def id_of(self, key: str) -> Any:
+        _, ranked, position = self._votes(key)[0][:3]
+        return ranked.ids[position]
 
     async def fill(self, keys: Sequence[str]) -> None:
         """Make these hits' fields available, fetching what is missing. Repeating it is free."""
@@ -102,7 +131,8 @@ class ResultSet:
             await fetch(wanted, self._context, has_other_source)
 
     def require_valid_keys(self) -> None:
-        self.keys = list(dict.fromkeys(self.keys))
+        pinned = set(self.pinned)
+        self.keys = [key for key in dict.fromkeys(self.keys) if key not in pinned]
         if not all(map(self.scores.__contains__, self.keys)):
             raise BackendError("added a hit that no backend found")
 
@@ -150,6 +180,9 @@ class ResultSet:
         if self.corpora.orders:
             _scale_contributions(hit)
         hit.rerank_score = self.rerank_scores.get(key)
+        for move in self.moves:
+            if effect := move.effect_on(key):
+                hit.stages[move.stage] = effect
         if key in self.neighbours:
             hit.neighbours = self.neighbours[key]
         if self._context.highlight:
@@ -215,7 +248,7 @@ class ResultSet:
         return {}
 
 
-def shares(ballot: Ballot, method: str, context: SearchContext) -> Sequence[int]:
+def _shares(ballot: Ballot, method: str, context: SearchContext) -> Sequence[int]:
     scores = (candidate.score for candidate in ballot.candidates())
     weight = context.weights[ballot.answer.name]
     return shares_of(method, len(ballot.places), scores, weight, context.k)

@@ -1,6 +1,6 @@
 """The top level of the settings. The reference is generated from here."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Annotated, Any, NoReturn
@@ -27,16 +27,19 @@ from search_broker.settings.services import (
     AdapterInstance,
     BackendSettings,
     EmbedderSettings,
+    RerankerInstance,
     RerankSettings,
     is_backend_object,
+    is_reranker_object,
 )
-from search_broker.settings.stages import StageInstance, StageSettings, is_stage_object
+from search_broker.settings.stages import Boosts, StageInstance, StageSettings, is_stage_object
 from search_broker.settings.values import Duration, FieldPath
 
-# The kinds that can be given as Python objects: the key that holds one, and its settings.
-_OBJECTS: dict[str, tuple[str, type[Section]]] = {
-    "backends": ("adapter", AdapterInstance),
-    "stages": ("function", StageInstance),
+# The kinds that can be given as Python objects: the key that holds one, its settings and a test.
+_OBJECTS: dict[str, tuple[str, type[Section], Callable[[object], bool]]] = {
+    "backends": ("adapter", AdapterInstance, is_backend_object),
+    "rerankers": ("function", RerankerInstance, is_reranker_object),
+    "stages": ("function", StageInstance, is_stage_object),
 }
 
 
@@ -87,8 +90,8 @@ class Plugin:
         if isinstance(values, Section):
             return values
         if self.kind in _OBJECTS:
-            key, instance = _OBJECTS[self.kind]
-            values = self._with_object(values, key)
+            key, instance, is_object = _OBJECTS[self.kind]
+            values = self._with_object({key: values} if is_object(values) else values, key)
             if isinstance(values, Mapping) and key in values and "type" not in values:
                 return instance.model_validate(values, context=info.data)
         if values is not None and not isinstance(values, Mapping):
@@ -113,11 +116,7 @@ class Plugin:
             with self._blaming(values, key):
                 Reference(values[key]).load()
             return {**values, key: Reference(values[key])}
-        if self.kind == "backends":
-            return {key: values} if is_backend_object(values) else values
-        if isinstance(values, str):
-            return {"type": values}
-        return {key: values} if is_stage_object(values) else values
+        return {"type": values} if isinstance(values, str) and self.kind != "backends" else values
 
     @contextmanager
     def _blaming(self, values: Any, *place: str) -> Iterator[None]:
@@ -165,10 +164,14 @@ class BrokerSettings(Section, BaseSettings):
     """Move the query's vector toward the best fused hits, and ask the vector backends again."""
     rerank: Annotated[SerializeAsAny[RerankSettings], Plugin("rerankers")] | None = None
     """A model that reorders the best fused hits."""
+    boost: Boosts = Field(default_factory=list)
+    """Rules that lift or lower hits, by filter or by recency."""
+    diversity: float = Field(default=0, ge=0, le=1)
+    """How far hits that resemble a better one give way. Above 0, near-duplicates are dropped."""
     stages: list[Annotated[SerializeAsAny[StageSettings], Plugin("stages")]] = Field(
         default_factory=list
     )
-    """Your own steps, which reorder or drop hits after `feedback` and `rerank`."""
+    """Your own steps, which reorder or drop hits after the built-in ones."""
     server: ServerSettings = Field(default_factory=ServerSettings)
     """The sidecar."""
     metrics: bool = False
@@ -196,7 +199,7 @@ class BrokerSettings(Section, BaseSettings):
             if whole in backends and backends[whole].shard_of not in (None, whole):
                 raise ValueError(f"{name} is a shard of {whole}, which is itself a shard")
             first = firsts.setdefault(whole, name)
-            for key in ("corpus", "id_prefix", "weight", "embedder"):
+            for key in ("corpus", "id_prefix", "weight", "embedder", "pin"):
                 if getattr(shard, key) != getattr(backends[first], key):
                     raise ValueError(
                         f"{first} and {name} are shards of {whole}: give them one {key}"

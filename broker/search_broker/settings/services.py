@@ -1,6 +1,7 @@
 """The settings that plug-ins share. Each is documented where it is declared."""
 
 import re
+from contextlib import suppress
 from datetime import timedelta
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
@@ -17,7 +18,7 @@ from pydantic import (
 )
 from pydantic.json_schema import SkipJsonSchema
 
-from search_broker.model.contracts import Adapter
+from search_broker.model.contracts import Adapter, Reranker
 from search_broker.model.fusing import MAX_WEIGHT
 from search_broker.model.naming import Naming
 from search_broker.settings.references import resolved
@@ -150,6 +151,8 @@ class BackendSettings(ServiceSettings):
     """Multiplies this backend's votes. Weights are not rescaled."""
     role: Literal["required", "normal", "optional"] = "normal"
     """A search fails without a `required` backend, and waits only `grace` for an `optional` one."""
+    pin: bool = False
+    """Its hits come first, in its own order, whatever any stage says."""
     embedder: str | None = None
     """The entry of `embedders` that turns the query into a vector for this backend."""
     id_field: FieldPath | None = None
@@ -262,3 +265,38 @@ class RerankSettings(ServiceSettings):
     """The fields that make up the text to score."""
     max_length: int = Field(default=4000, ge=1)
     """The most characters of a document to send."""
+    blend: float | Literal[False] = 2
+    """The weight of the model's score against the fused score's 1. `false` is the model alone."""
+    min_score: float | None = None
+    """Drop the hits that the model scores lower, and those that it does not score."""
+
+    @field_validator("blend", mode="plain", json_schema_input_type=float | Literal[False])
+    @classmethod
+    def _is_a_weight(cls, blend: Any) -> Any:
+        """`false` and 0 are equal to pydantic, and opposites here."""
+        if blend is False or str(blend).lower() == "false":
+            return False
+        with suppress(TypeError, ValueError):
+            if blend is not True and 0 <= float(blend) <= 1000:
+                return float(blend)
+        raise ValueError("should be a number from 0 to 1,000, or false")
+
+
+class RerankerInstance(RerankSettings):
+    """A reranker given as a function or a `Reranker` object, alone or under the key `function`."""
+
+    type: str = "python"
+    function: Any = Field(exclude=True)
+
+    @field_validator("function")
+    @classmethod
+    def _can_score(cls, function: Any) -> Any:
+        if not is_reranker_object(resolved(function)):
+            raise ValueError(
+                "should be a function `(query, texts) -> scores`, or a Reranker object"
+            )
+        return function
+
+
+def is_reranker_object(value: object) -> bool:
+    return not isinstance(value, type) and (callable(value) or isinstance(value, Reranker))

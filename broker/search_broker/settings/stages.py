@@ -1,9 +1,11 @@
-"""The entries of `stages`."""
+"""The entries of `stages` and `boost`."""
 
-from typing import Any
+from typing import Annotated, Any, Self
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
+from search_broker.model.errors import InvalidQuery
+from search_broker.model.filter_syntax import parse_filter
 from search_broker.settings.references import resolved
 from search_broker.settings.section import Section
 from search_broker.settings.values import Duration, FieldPath
@@ -40,3 +42,40 @@ class StageInstance(StageSettings):
         if not is_stage_object(resolved(function)):
             raise ValueError("should be a function `(query, hits) -> hits`, or a Stage object")
         return function
+
+
+class BoostSettings(Section):
+    """One rule. A hit that meets several gets the product of their factors."""
+
+    filter: dict[str, Any] | None = None
+    """The hits that it is for."""
+    factor: float | None = Field(default=None, gt=0, le=1_000_000)
+    """Above 1 lifts them and below 1 lowers them. For `recency` it is the newest hit's: 3 by
+    default."""
+    recency: FieldPath | None = None
+    """A field that holds a date, as ISO 8601 text or as seconds or milliseconds since 1970."""
+    half_life: Duration | None = None
+    """The age at which a hit gets half of the newest one's lift, such as `30d`."""
+
+    @property
+    def full_factor(self) -> float:
+        return self.factor or 3
+
+    @field_validator("filter")
+    @classmethod
+    def _is_a_filter(cls, filter: dict[str, Any] | None) -> dict[str, Any] | None:
+        try:
+            parse_filter(filter or {})
+        except InvalidQuery as error:
+            raise ValueError(str(error).removeprefix("filter: ")) from None
+        return filter
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        is_recency = self.recency and self.half_life
+        if not is_recency and (self.recency or self.half_life or not (self.filter and self.factor)):
+            raise ValueError("needs `filter` and `factor`, or `recency` and `half_life`")
+        return self
+
+
+Boosts = Annotated[list[BoostSettings], Field(max_length=32)]

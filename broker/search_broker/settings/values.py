@@ -17,10 +17,16 @@ from pydantic_core import PydanticKnownError
 from search_broker.model.paths import is_path
 
 _NUMBER = r"([0-9]+(?:\.[0-9]*)?|\.[0-9]+)"
-_DURATION = rf"^{_NUMBER} ?(ms|s|m|h)$"
+_DURATION = rf"^{_NUMBER} ?(ms|s|m|h|d)$"
 _SIZE = rf"^{_NUMBER} ?((?:[kKmMgG]i?)?[bB])$"
 
-_SECONDS = {"h": Decimal(3600), "m": Decimal(60), "s": Decimal(1), "ms": Decimal("0.001")}
+_SECONDS = {
+    "d": Decimal(86400),
+    "h": Decimal(3600),
+    "m": Decimal(60),
+    "s": Decimal(1),
+    "ms": Decimal("0.001"),
+}
 _BYTES = {"GB": 1 << 30, "MB": 1 << 20, "KB": 1 << 10, "B": 1}
 
 
@@ -31,7 +37,7 @@ def parse_duration(value: object) -> float:
     elif isinstance(value, str) and (match := re.match(_DURATION, value.strip())):
         seconds = float(Decimal(match[1]) * _SECONDS[match[2]])
     else:
-        raise ValueError("should be a duration with a unit, such as 250ms, 1.5s, 2m or 1h")
+        raise ValueError("should be a duration with a unit, such as 250ms, 1.5s, 2m, 1h or 30d")
     if not 0 < seconds < math.inf:
         raise ValueError("should be a finite duration, longer than zero")
     return seconds

@@ -4,17 +4,16 @@ import math
 from collections.abc import Mapping, Sequence
 from itertools import chain
 from operator import mul
-from typing import Any
 
 from search_broker.model.contracts import Vector
 from search_broker.model.errors import BackendError
-from search_broker.model.filters import elements
 from search_broker.ranking.corpora import extended
 from search_broker.search.backend.embedding import QueryEmbedder
 from search_broker.search.context import SearchContext
 from search_broker.search.outcome import Outcome
 from search_broker.search.results import ResultSet
 from search_broker.search.stages.stage import Stage
+from search_broker.search.stages.texts import text_of
 
 _HITS = 3
 # About what the smallest models read.
@@ -35,7 +34,7 @@ class Estimate(Stage):
         name = max(self._embedders, key=lambda name: -len(corpora.lacking(name)))
         best = {corpus: corpora.orders[corpus][:_HITS] for corpus in corpora.lacking(name)}
         await results.fill(list(chain(*best.values())))
-        texts = {key: _text(results.fields(key)) for key in chain(*best.values())}
+        texts = {key: text_of(results.fields(key))[:_LONGEST_TEXT] for key in chain(*best.values())}
         texts = {key: text for key, text in texts.items() if text}
         for corpus, keys in best.items():
             if texts.keys().isdisjoint(keys):
@@ -50,15 +49,6 @@ class Estimate(Stage):
             corpora.add_estimate(name, corpus, extended(found, context.depth))
         results.fuse()
         return Outcome(len(texts))
-
-
-def _text(fields: Mapping[str, Any]) -> str:
-    """What would have been embedded, or else all that it says."""
-    others = [value for name, value in fields.items() if name != "id"]
-    for values in ([fields.get("title"), fields.get("text")], others):
-        if text := " ".join(each for each in elements(values) if isinstance(each, str)).strip():
-            return text[:_LONGEST_TEXT]
-    return ""
 
 
 def _cosine(first: Vector, second: Sequence[float]) -> float:

@@ -5,106 +5,99 @@ that is how one engine's finds steer another.
 """
 
 import math
-from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
-from operator import methodcaller
 
 import anyio
 from msgspec.structs import replace
 
-from search_broker.model.contracts import HoldsVectors, Vector
+from search_broker.model.contracts import Vector
 from search_broker.resilience.group import CallGroup, gather
 from search_broker.resilience.outcome import as_backend_error
 from search_broker.search.backend.answer import Answer
 from search_broker.search.backend.backend import Backend
 from search_broker.search.backend.identity import RankedList
-from search_broker.search.backend.translation import translate
 from search_broker.search.context import SearchContext
 from search_broker.search.outcome import Outcome
 from search_broker.search.results import ResultSet
 from search_broker.search.stages.stage import Stage
+from search_broker.search.stages.vectors import holds_vectors, stored_vectors
 
 _HITS = 3
 
 
 def takes_feedback(backend: Backend) -> bool:
-    # `min_score` is about the query. Near a moved vector, hits would pass that should not.
-    if backend.settings.min_score is not None or backend.engine.verifies:
-        return False
-    return backend.adapter.needs_vector and isinstance(backend.adapter, HoldsVectors)
+    # `min_score` and `pin` are about the query. A moved vector would let in hits that are not.
+    settings = backend.settings
+    return settings.min_score is None and not settings.pin and holds_vectors(backend)
 
 
 class Feedback(Stage):
     window, fields = 0, ()
 
     def applies_to(self, results: ResultSet, context: SearchContext) -> bool:
-        return bool(results.keys and _steerable(results))
+        return bool(results.keys and _steerable(results, context))
 
     async def apply(self, results: ResultSet, context: SearchContext) -> Outcome:
         """Replace the vector backends' lists with better ones. A list stays if that fails."""
-        answers = _steerable(results)
+        lists = _steerable(results, context)
         # The second search takes about as long as the first did.
-        if context.time_left < max(answer.report.took_ms for answer in answers) / 1000:
+        if (
+            context.time_left
+            < max(each.report.took_ms for shards in lists for each in shards) / 1000
+        ):
             return Outcome(0, "skipped", "too little time was left")
-        again = await gather([partial(_ask_again, each, results, context) for each in answers])
-        results.replace_lists({a: b for a, (_, b) in zip(answers, again, strict=True) if b})
+        again = await gather([partial(_ask_again, shards, results, context) for shards in lists])
+        results.replace_lists({key: value for _, better in again for key, value in better.items()})
         return sum((outcome for outcome, _ in again), Outcome())
 
 
-def _steerable(results: ResultSet) -> list[Answer]:
-    return [a for a in results.answers if a.report.status == "ok" and takes_feedback(a.backend)]
+def _steerable(results: ResultSet, context: SearchContext) -> list[list[Answer]]:
+    """Shards go together, since their scores compare only if they had the same vector."""
+    lists: dict[str, list[Answer]] = {}
+    for answer in results.answers:
+        lists.setdefault(context.layout.list_of[answer.name], []).append(answer)
+    return [
+        shards
+        for shards in lists.values()
+        if all(each.report.status == "ok" and takes_feedback(each.backend) for each in shards)
+    ]
 
 
 async def _ask_again(
-    first: Answer, results: ResultSet, context: SearchContext
-) -> tuple[Outcome, RankedList | None]:
-    backend = first.backend
-    if backend.settings.role == "optional":
+    shards: Sequence[Answer], results: ResultSet, context: SearchContext
+) -> tuple[Outcome, dict[Answer, RankedList]]:
+    backends, name = [each.backend for each in shards], context.layout.list_of[shards[0].name]
+    if all(backend.settings.role == "optional" for backend in backends):
         # It must not hold up the search: two calls at the pace of its first, and `grace`.
-        context = context.next_step(2 * first.report.took_ms / 1000 + context.settings.grace)
-    context = replace(context, variants=(), is_repeat=True)
-    limits = context.limits(backend.settings, backend.settings.role == "required")
+        took = max(each.report.took_ms for each in shards) / 1000
+        context = context.next_step(2 * took + context.settings.grace)
+    context = replace(context, variants=(), counters=frozenset(), is_repeat=True)
+    first = backends[0]
+    limits = context.limits(first.settings, first.settings.role == "required")
+    # Ranks cannot tell a clear winner from a near tie, and the vector must not follow a guess.
+    best = results.fused_by("minmax", first.corpus)[:_HITS]
     with anyio.CancelScope(deadline=limits.deadline):
         try:
-            query = translate(context, backend.engine, limits.deadline)
-            stored: list[Vector] = []
-            for field, ids in _best_documents(backend, results).items():
-                look_up = methodcaller("stored_vectors", field, ids, query.filter)
-                stored += (await backend.engine.call(look_up, query, limits)).values()
-            if not stored:
-                return Outcome(), None
-            vector = query.vector or ()
-            if backend.embedder and not vector:
-                vector, _ = await backend.embedder.embed(context.text, context, limits)
-            context = replace(context, vectors={first.name: moved(vector, stored)})
+            found = await gather(
+                [partial(stored_vectors, b, best, results, context) for b in backends]
+            )
+            if not (stored := {key: vector for each in found for key, vector in each.items()}):
+                return Outcome(), {}
+            vector = context.vectors.get(first.name, ())
+            if first.embedder and not vector:
+                vector, _ = await first.embedder.embed(context.text, context, limits)
+            vector = moved(vector, list(stored.values()))
         except Exception as error:
-            return Outcome.of(as_backend_error(error), first.name), None
-        second = await backend.search(context, CallGroup())
-        if (report := second.report).status == "ok":
-            return Outcome(len(stored)), second.lists[0]
-        return Outcome(0, report.status, f"{first.name}: {report.reason}", report.detail), None
-    return Outcome(0, "timeout", f"{first.name}: ran out of time"), None
-
-
-def _best_documents(backend: Backend, results: ResultSet) -> dict[str | None, list[str]]:
-    """What this backend would know the best hits by: candidate ids under None, else by field."""
-    own = backend.settings
-    wanted: dict[str | None, list[str]] = defaultdict(list)
-    for key in results.keys[:_HITS]:
-        # Its own find comes first: that is the very chunk that it ranked, and needs no index.
-        holders = sorted(results.holders(key), key=lambda holder: holder[0].backend is not backend)
-        for holder, candidate in holders:
-            other = holder.backend.settings
-            if holder.backend is backend:
-                wanted[None].append(str(candidate.id))
-                break
-            # A hash is not stored, and under another prefix an equal id is another document.
-            if not own.id_hash and not other.id_hash and own.id_prefix == other.id_prefix:
-                id = holder.backend.documents.key_of(candidate)
-                wanted[backend.documents.id_path].append(id)
-                break
-    return wanted
+            return Outcome.of(as_backend_error(error), name), {}
+        context = replace(context, vectors={backend.name: vector for backend in backends})
+        seconds = await gather([partial(each.search, context, CallGroup()) for each in backends])
+        for second in seconds:
+            if (report := second.report).status != "ok":
+                reason = f"{second.name}: {report.reason}"
+                return Outcome(0, report.status, reason, report.detail), {}
+        return Outcome(len(stored)), {a: b.lists[0] for a, b in zip(shards, seconds, strict=True)}
+    return Outcome(0, "timeout", f"{name}: ran out of time"), {}
 
 
 def moved(query: Vector, hits: Sequence[Vector]) -> Vector:

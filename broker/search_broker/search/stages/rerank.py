@@ -1,19 +1,23 @@
 """Reordering the top of the fused list with a model that reads each document beside the query."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from functools import partial
 from operator import methodcaller
 from typing import Any
 
+import anyio
 from msgspec.structs import replace
 
+from search_broker.model.clock import now
 from search_broker.model.contracts import Reranker
 from search_broker.model.errors import BackendError
 from search_broker.model.filters import elements
 from search_broker.model.paths import value_at
+from search_broker.ranking.adjusting import blended
 from search_broker.resilience.group import gather
 from search_broker.resilience.guard import CANARY_TEXT, Guard
+from search_broker.resilience.outcome import TimedOut
 from search_broker.search.context import SearchContext
 from search_broker.search.outcome import Outcome
 from search_broker.search.results import ResultSet
@@ -21,6 +25,10 @@ from search_broker.search.stages.stage import Stage
 from search_broker.settings.services import RerankSettings
 
 _CANARY = methodcaller("score", CANARY_TEXT, [CANARY_TEXT])
+# The rest is for the stages that follow.
+_SHARE_OF_TIME = 0.9
+
+_Scored = list[tuple[str, float | None]]
 
 
 class Rerank(Stage):
@@ -36,26 +44,36 @@ class Rerank(Stage):
         texts = {key: text for key in window if (text := self._text(results.fields(key)))}
         if window and not texts:
             raise BackendError(f"no hit has text in {', '.join(self.settings.fields)}")
-        scores = results.rerank_scores = await self._scores(texts, context)
-        # Ties, and the hits that have no score, keep the fused order.
-        results.keys.sort(key=lambda key: scores.get(key, -math.inf), reverse=True)
+        scores = await self._scores(texts, context)
+        if texts and not scores:  # `min_score` must not make this read as "nothing answers".
+            return Outcome(0, "error", f"scored 0 of {len(texts)} hits")
+        results.rerank_scores = results.stage_values = scores
+        blend, least = self.settings.blend, self.settings.min_score
+        if blend is False:
+            order = sorted(scores, key=scores.__getitem__, reverse=True)
+        else:
+            order = blended(results.scores, scores, blend)
+        if least is None:
+            results.keys = order + [key for key in results.keys if key not in scores]
+        else:
+            results.keys = [key for key in order if scores[key] >= least]
         if len(scores) == len(texts):
             return Outcome(len(scores))
-        return Outcome(len(scores)) + Outcome(
-            0, "error", f"scored {len(scores)} of {len(texts)} hits"
-        )
+        return Outcome(len(scores), "partial", f"scored {len(scores)} of {len(texts)} hits")
 
     async def _scores(self, texts: dict[str, str], context: SearchContext) -> dict[str, float]:
-        """Every batch must be answered: half an order is worse than the fused one."""
-        keys, size = list(texts), self._guard.plugins[0].batch_size
+        """In the fused order."""
+        keys, plugin = list(texts), self._guard.plugins[0]
 
-        async def score(start: int) -> list[tuple[str, float | None]]:
-            batch = keys[start : start + size]
+        async def score(start: int) -> _Scored:
+            batch = keys[start : start + plugin.batch_size]
             method = methodcaller("score", context.text, [texts[key] for key in batch])
             limits = replace(context.limits(self.settings), is_repeat=start > 0)
             return list(zip(batch, await self._guard.call(method, _CANARY, limits), strict=True))
 
-        batches = await gather([partial(score, start) for start in range(0, len(keys), size)])
+        calls = [partial(score, start) for start in range(0, len(keys), plugin.batch_size)]
+        # A service must answer every batch: an order with holes is worse than the fused one.
+        batches = await (_while_time(calls, context) if plugin.is_embedded else gather(calls))
         pairs = (pair for batch in batches for pair in batch)
         return {key: score for key, score in pairs if score is not None and math.isfinite(score)}
 
@@ -63,3 +81,19 @@ class Rerank(Stage):
         values = (value_at(fields, name) for name in self.settings.fields)
         parts = (str(part) for value in values for part in elements(value))
         return "\n".join(parts).strip()[: self.settings.max_length]
+
+
+async def _while_time(
+    calls: Sequence[Callable[[], Awaitable[_Scored]]], context: SearchContext
+) -> list[_Scored]:
+    batches: list[_Scored] = []
+    with anyio.move_on_after(_SHARE_OF_TIME * context.time_left) as scope:
+        for call in calls:
+            started = now()
+            batches.append(await call())
+            # A batch that is given up on still runs to its end, and holds up the next search.
+            if 2 * now() - started > scope.deadline:
+                break
+    if calls and not batches:
+        raise TimedOut("ran out of time")
+    return batches

@@ -11,6 +11,7 @@ from search_broker.model.clock import now
 from search_broker.model.errors import BackendError
 from search_broker.resilience.outcome import contained
 from search_broker.search.context import SearchContext
+from search_broker.search.moves import Move
 from search_broker.search.outcome import Outcome
 from search_broker.search.results import ResultSet
 
@@ -40,16 +41,20 @@ class StageRunner:
         # The stage may run to the deadline, so the page that stands without it is filled too.
         page = results.page()
         await results.fill(list(dict.fromkeys([*window, *page])))
-        context, results.keys = context.next_step(self._timeout), list(before)
-        outcome = Outcome(0, "timeout", "ran out of time")
+        context, order = context.next_step(self._timeout), results.order
+        results.keys, results.stage_values = list(before), {}
+        outcome, is_applied = Outcome(0, "timeout", "ran out of time"), False
         with context.observer.span(self.name), anyio.CancelScope(deadline=context.deadline):
             try:
-                if context.time_left > 0:
+                if context.time_left > 0 or self.stage.is_instant:
                     applied = await contained(self._apply(results, context))
-                    before, outcome = results.keys, applied or Outcome(len(window))
+                    outcome, is_applied = applied or Outcome(len(window)), True
             except BackendError as error:
                 outcome = Outcome.of(error)
-        results.keys = before
+        if not is_applied:
+            results.keys = before
+        elif self.stage.ranks:
+            results.moves.append(Move(self.name, order, results.order, results.stage_values))
         report = outcome.report(now() - context.started, context.observer.scrub)
         results.stage_reports[self.name] = report
 

@@ -23,7 +23,10 @@ class Stage(Plugin, ABC):
     fields: Sequence[str] | None = None
     """The fields that it reads, or None for all."""
     is_instant = False
-    """It calls no service and takes next to no time, so streamed responses get it too."""
+    """It calls no service and takes next to no time, so streamed responses get it too, and so
+    does a search whose time is up."""
+    ranks = True
+    """If not, hits do not list it in their `stages`."""
 
     def __init__(self, settings: Any = None) -> None:
         self.settings = settings
