@@ -17,6 +17,7 @@ from search_broker.cli import app
 from search_broker.cli.demo.help_centre import ARTICLES
 from search_broker.indexing.run import index_files
 from search_broker.settings.load import load_dict, load_file
+from search_broker.testing import FakeBackend
 from tests.docs.pages import PAGES, blocks, tokens
 from tests.support.clock import virtual_time
 from tests.support.variables import set_required_variables
@@ -71,6 +72,9 @@ async def test_python_runs(page, readers_folder):
     def run_page():
         # In a thread of its own, so that a block with no `await` has no loop running, as a script.
         names = {"__name__": "__main__", "broker": (broker := Broker.from_yaml("broker.yaml"))}
+        shop = {"adapter": FakeBackend("tent", enforces_filters=True)}
+        corpora = {corpus: shop | {"corpus": corpus} for corpus in ("products", "help")}
+        names["shop"] = Broker.from_dict({"backends": corpora})
         with asyncio.Runner() as runner:
             for block in blocks("python", pages=[page]):
                 if any(mark in block.text for mark in NOT_RUN_HERE):
