@@ -18,6 +18,7 @@ from search_broker.plugin import BackendError, ConfigError
 from search_broker_adapters.embedders.local import LocalEmbedder
 from search_broker_adapters.embedders.local.batching import Batcher
 from search_broker_adapters.embedders.local.model import Model
+from tests.fakes import Fake, broker_of
 from tests.support.sidecar import until
 from tests.support.stub import Stub, reply
 
@@ -163,3 +164,12 @@ async def test_callers_who_wait_share_a_batch_and_a_cancelled_one_is_left_out():
     assert (await b, await d) == ([[98]], [[100], [101]])
     assert batches == [["a"], ["b", "d", "e"]]
     batcher.close()
+
+
+async def test_a_search_embeds_its_text_as_a_query(default, monkeypatch):
+    monkeypatch.setattr(TextEmbedding, "query_embed", lambda _, texts: np.ones((len(texts), 1)))
+    fake = Fake("v", needs_vector=True)
+    settings = {"embedders": {"e": {"type": "local"}}}
+    async with broker_of(settings, a={"adapter": fake, "embedder": "e"}) as broker:
+        await broker.search("q")
+    assert fake.queries[0].vector == [1]

@@ -11,6 +11,7 @@ from search_broker.model.contracts import BackendQuery, Embedder, Vector
 from search_broker.model.diagnosing import Diagnosable, Diagnostician, Inventory, Stored
 from search_broker.model.errors import BackendError, Fault
 from search_broker.model.filter_syntax import Scope
+from search_broker.model.shortening import embed_start
 from search_broker.search.backend.backend import Backend
 from search_broker.search.backend.translation import translate
 from search_broker.search.context import SearchContext
@@ -76,7 +77,7 @@ class Subject:
         vector = next((specimen.vector for specimen in self.sample if specimen.vector), None)
         if self.embedder and self.settings.embedder:
             prefix = self.broker.embedders[self.settings.embedder].query_prefix
-            [vector] = await self.embed([prefix + text])
+            [vector] = await within(self.patience, self.embedder.embed_queries([prefix + text]))
         context = replace(self._context, text=text, scope=scope)
         query = self.engine.as_sent(translate(context, self.engine, now() + self.patience))
         model = self.embedder.model if self.embedder and not self.is_same_model else None
@@ -86,7 +87,8 @@ class Subject:
         assert self.embedder
         vectors: list[Vector] = []
         for text in texts:  # One at a time, since the time limit is made for a query.
-            vectors += await within(self.patience, self.embedder.embed([text]))
+            made, _ = await within(self.patience, embed_start(self.embedder.embed, text))
+            vectors += made
         return vectors
 
     async def search(self, query: BackendQuery, replica: int | None = None) -> list[Specimen]:

@@ -165,6 +165,10 @@ class Embedder(Plugin, ABC):
     async def embed(self, texts: Sequence[str]) -> Sequence[Vector]:
         """Return one vector for each text, in order, or raise `BackendError`."""
 
+    async def embed_queries(self, texts: Sequence[str]) -> Sequence[Vector]:
+        """Override it for a model that treats a query otherwise than a document."""
+        return await self.embed(texts)
+
 
 class Reranker(Plugin, ABC):
     """A model that reads documents beside the query."""

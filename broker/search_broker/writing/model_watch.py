@@ -7,6 +7,7 @@ from search_broker.model.clock import now
 from search_broker.model.contracts import Vector
 from search_broker.model.errors import BackendError, InvalidQuery
 from search_broker.model.refreshing import Refreshing
+from search_broker.model.shortening import embed_start
 from search_broker.resilience.outcome import contained
 from search_broker.search.backend.backend import Backend
 from search_broker.writing.patience import within
@@ -82,5 +83,5 @@ class ModelWatch:
         replicas = sorted(self._backend.embedder.guard.replicas, key=lambda r: r.last_call_failed)
         for replica in replicas[:-1]:
             with suppress(BackendError):
-                return (await contained(replica.plugin.embed([text])))[0]
-        return (await replicas[-1].plugin.embed([text]))[0]
+                return (await contained(embed_start(replica.plugin.embed, text)))[0][0]
+        return (await embed_start(replicas[-1].plugin.embed, text))[0][0]

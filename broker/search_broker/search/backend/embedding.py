@@ -128,7 +128,9 @@ class QueryEmbedder:
 
     async def _embed(self, text: str, plugin: Embedder) -> Embedded:
         prefix = self.settings.query_prefix
-        (numbers,), is_cut = await ask_shortening(lambda text: plugin.embed([prefix + text]), text)
+        (numbers,), is_cut = await ask_shortening(
+            lambda text: plugin.embed_queries([prefix + text]), text
+        )
         vector = _usable(numbers)
         self.model = plugin.model
         if not is_cut:
