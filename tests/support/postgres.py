@@ -1,5 +1,6 @@
 """A real PostgreSQL with pgvector."""
 
+import asyncio
 import subprocess
 from contextlib import contextmanager
 
@@ -10,7 +11,7 @@ from tests.support.process import free_ports, scratch_folder
 
 @contextmanager
 def private_postgres():
-    """The URL of an empty database."""
+    """The URL of an empty database. Users other than its own need a password."""
     programs = conda.install("postgresql=18") / "bin"
     pgvector = conda.install("pgvector")
     [port] = free_ports(1)
@@ -22,9 +23,13 @@ def private_postgres():
             subprocess.run(command, cwd=folder, env={"LC_ALL": "C"}, check=True, **owner)
 
         run("initdb", "--username=test", "--auth=trust", "--encoding=UTF8", "--no-sync")
+        hba = folder / "data" / "pg_hba.conf"
+        hba.write_text(
+            "host all test 127.0.0.1/32 trust\nhost all all 127.0.0.1/32 scram-sha-256\n"
+        )
         options = (
             f"-h 127.0.0.1 -p {port} -k '' -F"
-            f" -c extension_control_path={pgvector}/share"
+            f" -c extension_control_path='$system':{pgvector}/share"
             f" -c dynamic_library_path='$libdir':{pgvector}/lib"
         )
         run("pg_ctl", "start", "--log=log", f"--options={options}")
@@ -32,3 +37,10 @@ def private_postgres():
             yield f"postgresql://test@127.0.0.1:{port}/postgres"
         finally:
             run("pg_ctl", "stop", "--mode=immediate")
+
+
+async def until(connection, question):
+    """Wait for the server to answer true."""
+    async with asyncio.timeout(30):
+        while not await connection.fetchval(question):
+            await asyncio.sleep(0.01)
