@@ -4,7 +4,6 @@ import asyncio
 import random
 import re
 import signal
-import traceback
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import cache, lru_cache
@@ -21,8 +20,8 @@ from starlette.routing import Router
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from search_broker.server.connections import Connection, Connections
-from search_broker.server.problems import Refusal
-from search_broker.server.reloading import Reloader, log
+from search_broker.server.problems import Refusal, refusal_for
+from search_broker.server.reloading import Reloader
 from search_broker.server.routes import router
 from search_broker.server.signals import ignore_hangups, on_hangup
 from search_broker.server.writes import WriteRoom
@@ -144,13 +143,8 @@ async def _answer(scope: Scope, receive: Receive, send: Send) -> None:
     except HTTPException as error:
         detail = "no such path or method: /openapi.json lists them"
         response = Refusal(error.status_code, detail, error.headers).response()
-    except Refusal as refusal:
-        response = refusal.response()
     except ClientDisconnect:
         response = Response(status_code=_CLIENT_LEFT)
     except Exception as error:
-        # The error's own text could hold anything.
-        where = traceback.format_tb(error.__traceback__)
-        log.error("request failed", error=type(error).__name__, traceback=where)
-        response = Refusal(500, "the log has more, under this request's id").response()
+        response = refusal_for(error).response()
     await response(scope, receive, send)

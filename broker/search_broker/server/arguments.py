@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Mapping
 from contextlib import suppress
 from inspect import Parameter
-from typing import Annotated, Any, Optional, TypeVar
+from typing import Annotated, Any, Optional, TypeVar, get_args
 
 import msgspec
 from msgspec import Meta
@@ -56,6 +56,12 @@ LIST_PARAMETERS = {name for name, type in _TYPES.items() if type in (list[Name],
 JSON_PARAMETERS = {
     name for name, type in _TYPES.items() if _is_structured(type_info(type))
 } - LIST_PARAMETERS
+NAMES_OR_JSON = {name for name in JSON_PARAMETERS if list[Name] in get_args(_TYPES[name])}
+_DEFAULT_FACET_LIMIT: int = Search("any").facet_limit
+
+
+def max_facet_limit(limits: ServerSettings) -> int:
+    return max(limits.max_limit, _DEFAULT_FACET_LIMIT)
 
 
 async def read_body(request: Request, type: type[T], most: int, timeout: float) -> T:
@@ -81,6 +87,8 @@ async def read_search(request: Request, limits: ServerSettings) -> dict[str, Any
             raise _invalid(error) from None
     if search.limit > limits.max_limit:
         raise Refusal(400, f"limit must be at most {limits.max_limit:,}")
+    if search.facet_limit > (most := max_facet_limit(limits)):
+        raise Refusal(400, f"facet_limit must be at most {most:,}")
     if max(map(len, [search.query, *(search.variants or ())])) > limits.max_query_length:
         raise Refusal(
             400, f"query and variants must be at most {limits.max_query_length:,} characters"
@@ -121,9 +129,10 @@ def _parameters(request: Request) -> dict[str, Any]:
     found: dict[str, Any] = {}
     for given, value in request.query_params.multi_items():
         name = "query" if given == "q" else given
-        if name in LIST_PARAMETERS:
+        is_names = name in NAMES_OR_JSON and not value.lstrip().startswith(("[", "{"))
+        if (name in LIST_PARAMETERS or is_names) and isinstance(found.get(name, []), list):
             found.setdefault(name, []).extend(
-                value.split(",") if _TYPES[name] == list[Name] else [value]
+                [value] if _TYPES[name] == list[Text] else value.split(",")
             )
         elif name in found:
             raise Refusal(400, f"the parameter {given!r:.40} is repeated")

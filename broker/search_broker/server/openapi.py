@@ -7,7 +7,9 @@ from typing import Any
 import msgspec
 
 from search_broker.model.results import SearchResponse, WriteResponse
-from search_broker.server.arguments import JSON_PARAMETERS, Search
+from search_broker.search.checks import MAX_FACETS
+from search_broker.server import events
+from search_broker.server.arguments import JSON_PARAMETERS, NAMES_OR_JSON, Search, max_facet_limit
 from search_broker.server.documents import Delete, Get, GetResponse, Upsert
 from search_broker.server.problems import MEDIA_TYPE, Problem
 from search_broker.server.setup import Setup
@@ -27,6 +29,11 @@ _WRITE_PROBLEMS = _PROBLEMS | {
     "403": "The key may only search.",
     "502": "The write did not reach every backend. Repeating it is harmless, and finishes it.",
 }
+_EVENTS = {
+    "type": "string",
+    "description": "If `Accept` names this type: an event each time that a backend lands, whose "
+    "data is a `SearchResponse`. The last has `is_final`, or is an `error` event with a `Problem`.",
+}
 _REFERENCE = "#/components/schemas/{name}"
 
 
@@ -42,6 +49,9 @@ def document(settings: ServerSettings) -> dict[str, Any]:
     arguments = schemas["Search"]["properties"]
     arguments["query"]["maxLength"] = settings.max_query_length
     arguments["limit"]["maximum"] = settings.max_limit
+    facet_limit = arguments["facet_limit"]
+    facet_limit["maximum"] = min(facet_limit["maximum"], max_facet_limit(settings))
+    arguments["facets"]["maxItems"] = MAX_FACETS
     for schema in schemas.values():
         for each in schema["properties"].values():
             # Generators take a property that has a default for one that is always there.
@@ -61,6 +71,8 @@ def document(settings: ServerSettings) -> dict[str, Any]:
             for status, description in (_WRITE_PROBLEMS if body in writes else _PROBLEMS).items()
         }
         found = {"description": answer, **_content(schema_of[response])}
+        if response is SearchResponse:
+            found["content"][events.MEDIA_TYPE] = {"schema": _EVENTS}
         return {
             "operationId": name,
             "security": [{"key": []}] if settings.api_keys or body in writes else [],
@@ -108,6 +120,8 @@ def _parameter(name: str, schema: dict[str, Any]) -> dict[str, Any]:
         schema = schema | {
             "anyOf": [choice for choice in schema["anyOf"] if choice != {"type": "null"}]
         }
+    if name in NAMES_OR_JSON:
+        schema = schema | {"description": f"{schema['description']} Or names, joined by commas."}
     return {
         "name": "q" if name == "query" else name,
         "in": "query",

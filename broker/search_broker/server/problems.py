@@ -1,21 +1,19 @@
 """Errors as RFC 9457 problem details."""
 
+import traceback
 from collections.abc import Mapping
 from http import HTTPStatus
 
 import msgspec
+import structlog
 from starlette.responses import Response
 
-from search_broker.model.errors import (
-    BrokerError,
-    InvalidQuery,
-    Overloaded,
-    SearchFailed,
-    WriteFailed,
-)
+from search_broker.model.errors import InvalidQuery, Overloaded, SearchFailed, WriteFailed
 from search_broker.model.results import Report, without_details
 
 MEDIA_TYPE = "application/problem+json"
+
+log = structlog.get_logger("search_broker")
 
 
 class Problem(msgspec.Struct, omit_defaults=True):
@@ -44,8 +42,15 @@ class Refusal(Exception):
         return Response(body, self.problem.status, self._headers, MEDIA_TYPE)
 
 
-def refusal_for(error: BrokerError) -> Refusal:
+def shed() -> Refusal:
+    return Refusal(503, "too many large requests at once", {"retry-after": "1"})
+
+
+def refusal_for(error: Exception) -> Refusal:
+    """An error that nothing expects is logged."""
     match error:
+        case Refusal():
+            return error
         case InvalidQuery():
             return Refusal(400, str(error).encode(errors="replace").decode())
         case Overloaded():
@@ -55,7 +60,10 @@ def refusal_for(error: BrokerError) -> Refusal:
         case WriteFailed():
             detail = "the write did not reach every backend: repeat it to finish it"
             return _failed(error.backends, detail)
-    raise error
+    # The error's own text could hold anything.
+    where = traceback.format_tb(error.__traceback__)
+    log.error("request failed", error=type(error).__name__, traceback=where)
+    return Refusal(500, "the log has more, under this request's id")
 
 
 def _failed(backends: dict[str, Report], detail: str) -> Refusal:

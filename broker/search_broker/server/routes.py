@@ -13,14 +13,13 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route, Router
 
-from search_broker.model.errors import BrokerError
 from search_broker.model.results import WriteResponse
-from search_broker.server import openapi
+from search_broker.server import events, openapi
 from search_broker.server.access import HeaderScope
 from search_broker.server.arguments import read_body, read_search, timeout_for
 from search_broker.server.connections import Connection
 from search_broker.server.documents import Delete, Get, GetResponse, Upsert, arguments_of
-from search_broker.server.problems import Refusal, refusal_for
+from search_broker.server.problems import Refusal, shed
 from search_broker.server.reloading import Generation
 from search_broker.server.setup import setup_of
 from search_broker.server.writes import WriteRoom, reported, uninterrupted
@@ -42,13 +41,10 @@ def _cancellable(
     async def endpoint(request: Request) -> Response:
         connection: Connection = request.scope["connection"]
         with anyio.CancelScope() as connection.work:
-            try:
-                return await handler(request, request.scope["generation"], connection)
-            except BrokerError as error:
-                raise refusal_for(error) from None
+            return await handler(request, request.scope["generation"], connection)
         if connection.is_closed:
             raise ClientDisconnect
-        raise Refusal(503, "too many large requests at once", {"retry-after": "1"})
+        raise shed()
 
     return endpoint
 
@@ -68,9 +64,13 @@ async def search(request: Request, generation: Generation, connection: Connectio
     connection.is_being_served = True
     arguments["scope"] = scope or None
     arguments["timeout"] = timeout_for(arguments["timeout"], headers, settings.timeout)
+    if events.are_accepted(headers):
+        responses = generation.broker.stream(**arguments)
+        return events.Events(await anext(responses), responses)
     response = await generation.broker.search(**arguments)
     # The answer depends on who asked, so no shared cache may keep it.
-    return _json(response.to_json(), "no-store" if response.degraded else "private, no-cache")
+    caching = "no-store" if response.degraded else "private, no-cache"
+    return _json(response.to_json(), caching, vary="Accept")
 
 
 @_cancellable
@@ -141,8 +141,8 @@ async def playground(request: Request) -> Response:
     return Response(content, 200, {"content-security-policy": _ONLY_OUR_OWN}, media_type)
 
 
-def _json(body: bytes, caching: str = "no-cache") -> Response:
-    return Response(body, 200, {"cache-control": caching}, "application/json")
+def _json(body: bytes, caching: str = "no-cache", **headers: str) -> Response:
+    return Response(body, 200, {"cache-control": caching, **headers}, "application/json")
 
 
 router = Router(

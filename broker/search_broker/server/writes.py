@@ -11,7 +11,7 @@ from prometheus_client import Counter
 from starlette.requests import ClientDisconnect
 
 from search_broker.model.clock import milliseconds, now
-from search_broker.model.errors import BrokerError
+from search_broker.model.errors import InvalidQuery, Overloaded, WriteFailed
 from search_broker.model.results import Report, WriteResponse, without_details
 from search_broker.server.problems import Refusal, refusal_for
 from search_broker.settings.server import ServerSettings
@@ -83,8 +83,8 @@ async def reported(operation: str, write: Awaitable[WriteResponse]) -> WriteResp
 
     try:
         response = await write
-    except (BrokerError, Refusal) as error:
-        problem = (error if isinstance(error, Refusal) else refusal_for(error)).problem
+    except (InvalidQuery, Overloaded, WriteFailed, Refusal) as error:
+        problem = refusal_for(error).problem
         outcome = "overloaded" if problem.status == 503 else "failed"
         report("refused" if problem.status < 500 else outcome, problem.backends)
         raise
