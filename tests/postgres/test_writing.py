@@ -5,6 +5,7 @@ import asyncio
 import pytest
 
 from search_broker import Broker, WriteFailed
+from search_broker.model.keys import owner_of
 from search_broker.plugin import parse_filter
 from tests.fakes import ids
 
@@ -110,3 +111,5 @@ async def test_feedback_reads_vectors_within_the_filter(hybrid, connect, sql):
         assert (response.stages["feedback"].status, response.stages["feedback"].count) == ("ok", 3)
     adapter, globex = connect(vector_field="embedding"), parse_filter(GLOBEX)
     assert await adapter.stored_vectors("text", ["pump", "x"], globex) == {"pump": [0, -1]}
+    mine, theirs = "pump" + owner_of(ACME), "x" + owner_of(GLOBEX)
+    assert await adapter.stored_vectors("text", [mine, theirs], None) == {mine: [0, 1]}

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 from msgspec import Raw
 
@@ -20,11 +21,13 @@ from search_broker.plugin import (
     split_key,
 )
 from search_broker_adapters.postgres import keyword, vectors
+from search_broker_adapters.postgres.counting import Counter
 from search_broker_adapters.postgres.database import Database
 from search_broker_adapters.postgres.diagnosis import PostgresDiagnostician
 from search_broker_adapters.postgres.filters import Conditions
 from search_broker_adapters.postgres.schema import Schema
 from search_broker_adapters.postgres.settings import PostgresSettings
+from search_broker_adapters.postgres.sql import all_of
 from search_broker_adapters.postgres.store import PostgresStore
 from search_broker_adapters.postgres.table import Table
 from search_broker_adapters.remote_index.marks import mark_in
@@ -36,6 +39,7 @@ class PostgresAdapter(Adapter):
 
     def __init__(self, settings: PostgresSettings) -> None:
         self.needs_vector = settings.searches_vectors
+        self.can_count = not self.needs_vector
         self._settings = settings
         self._database = Database(settings)
         self._table = Table(self._database, settings.table, settings)
@@ -63,10 +67,11 @@ class PostgresAdapter(Adapter):
 
     async def _matching(self, query: BackendQuery, schema: Schema) -> CandidateList:
         where = Conditions(schema)
-        statement = keyword.statement(where, keyword.words_of(schema, self._settings), query)
+        words, counter = keyword.words_of(schema, self._settings), Counter(where, query.counting)
+        statement = keyword.statement(where, words, counter, query)
         async with self._database.transaction(query.deadline) as connection:
             rows = await connection.fetch(statement, *where.parameters)
-        return CandidateList([Candidate(row[0], row[1], Raw(row[2])) for row in rows])
+        return CandidateList(_candidates(rows), counts=counter.read(rows[0][3] if rows else None))
 
     async def _nearest(self, query: BackendQuery, schema: Schema) -> CandidateList:
         column = vectors.column_of(schema, self._settings)
@@ -80,27 +85,31 @@ class PostgresAdapter(Adapter):
                 rows = await connection.fetch(statement, *where.parameters)
                 if len(rows) == query.limit:
                     break
-        candidates = [Candidate(row[0], row[1], Raw(row[2])) for row in rows]
-        return CandidateList(candidates, to_cosine=float if metric.name == "cosine" else None)
+        return CandidateList(
+            _candidates(rows), to_cosine=float if metric.name == "cosine" else None
+        )
 
     async def _vectors(
         self, field: str | None, ids: Sequence[str], filter: Filter | None, schema: Schema
     ) -> dict[str, Vector]:
         column, where = vectors.column_of(schema, self._settings), Conditions(schema)
-        within, look_ups = where.of(filter), []
-        for place, id in enumerate(ids):
-            if field is None:
-                test = where.has_key([id])
-            else:
-                value, owner = split_key(id)
-                test = where.of(Or(holding(field, [value])))
-                if owner:
-                    test += f" AND {where.is_among(schema.note('owner'), [owner])}"
-            look_ups.append(
-                f"(SELECT {place}, {column.sql}::text FROM {schema.name} t"
-                f" WHERE {test} AND {within} AND {column.sql} IS NOT NULL"
-                f" ORDER BY {schema.note('owner')} NULLS FIRST LIMIT 1)"
-            )
+        rows, tests = f"{schema.name} t", [where.of(filter), f"{column.sql} IS NOT NULL"]
+        if field is None:
+            id, owner = schema.key, "NULL::text"
+            tests.append(where.has_key(ids))
+        else:
+            id, owner = "e.v #>> '{}'", schema.note("owner")
+            rows += f", LATERAL ({where.elements(field)}) e"
+            tests.append(where.of(Or(holding(field, [split_key(each)[0] for each in ids]))))
+        statement = f"""SELECT DISTINCT ON (1, 2) {id}, {owner}, {column.sql}::text
+            FROM {rows} WHERE {all_of(tests)} ORDER BY 1, 2 NULLS LAST"""
+        found = {}
         async with self._database.transaction() as connection:
-            rows = await connection.fetch(" UNION ALL ".join(look_ups), *where.parameters)
-        return {ids[row[0]]: vector for row in rows if (vector := vectors.vector_in(row[1]))}
+            for id, owner, numbers in await connection.fetch(statement, *where.parameters):
+                # For an id with no owner, any owner's will do, unless a later row has none either.
+                found[id] = found[id + (owner or "")] = numbers
+        return {id: vector for id in ids if (vector := vectors.vector_in(found.get(id)))}
+
+
+def _candidates(rows: Sequence[Any]) -> list[Candidate]:
+    return [Candidate(row[0], row[1], Raw(row[2])) for row in rows]

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from search_broker.plugin import BackendQuery
 from search_broker_adapters.analysis import CONTEXT_FIELDS
+from search_broker_adapters.postgres.counting import Counter
 from search_broker_adapters.postgres.filters import TEXTS, Conditions
 from search_broker_adapters.postgres.schema import Schema, Unsuitable, no_column
 from search_broker_adapters.postgres.settings import PostgresSettings
@@ -81,14 +82,16 @@ def definition(schema: Schema, settings: PostgresSettings) -> str:
     return f"({' || '.join(parts)})"
 
 
-def statement(where: Conditions, words: Words, query: BackendQuery) -> str:
-    """Rows of key, score and fields."""
+def statement(where: Conditions, words: Words, counter: Counter, query: BackendQuery) -> str:
+    """Rows of key, score and fields. The first also has the counts."""
     schema, add = where.schema, where.parameters.add
     filter, text = where.of(query.filter), add(storable(query.text))
     # A user's own `tsvector` has the separators' words whole.
     terms = f"to_tsvector({literal(words.language)}, {text} || ' ' || {_separated(text)})"
     keys = [column.sql for column in schema.key_columns]
     names = ", ".join(f"k{place}" for place in range(len(keys)))
+    kept = ", ".join([names, *counter.columns])
+    order = f"best.score DESC, {', '.join(keys)}"
     found = _only_terms("words")
     if words.has_weights:  # Weight A counts twice.
         found += " || " + _only_terms("ts_filter(words, '{a}')")
@@ -98,12 +101,13 @@ def statement(where: Conditions, words: Words, query: BackendQuery) -> str:
     return f"""
     WITH terms AS (SELECT tsvector_to_array({terms}) AS terms),
     matches AS MATERIALIZED (
-      SELECT {names}, length(words) AS length, {found} AS found FROM (
-        SELECT {", ".join(keys)}, {words.sql} || '' FROM {schema.name} t
+      SELECT {kept}, length(words) AS length, {found} AS found FROM (
+        SELECT {", ".join([*keys, *counter.columns.values()])}, {words.sql} || ''
+        FROM {schema.name} t
         WHERE {filter} AND {words.sql} @@ (
           SELECT string_agg(array_to_tsvector(ARRAY[term])::text, '|')::tsquery
           FROM terms, unnest(terms) term)
-        OFFSET 0) m({names}, words)),
+        OFFSET 0) m({kept}, words)),
     totals AS (SELECT count(*) AS total, avg(length)::float8 AS average FROM matches),
     postings AS (
       SELECT {names}, length, coalesce(cardinality(positions), 1) AS tf,
@@ -112,10 +116,11 @@ def statement(where: Conditions, words: Words, query: BackendQuery) -> str:
     best AS (
       SELECT {names}, round(sum({rarity} * {saturation}) * 1e9) / 1e9 AS score
       FROM postings, totals GROUP BY {names} ORDER BY score DESC, {names} LIMIT {query.limit})
-    SELECT {schema.key}, best.score, {schema.document(query.fields)}
+    SELECT {schema.key}, best.score, {schema.document(query.fields)},
+      CASE row_number() OVER (ORDER BY {order}) WHEN 1 THEN {counter.sql} END
     FROM best JOIN {schema.name} t ON ({", ".join(keys)}) = ({names.replace("k", "best.k")})
     WHERE {"TRUE" if schema.primary_key else filter}
-    ORDER BY best.score DESC, {", ".join(keys)} LIMIT {query.limit}"""
+    ORDER BY {order} LIMIT {query.limit}"""
 
 
 def _only_terms(words: str) -> str:
