@@ -21,6 +21,9 @@ _USUAL_FIELDS = ("title^2", "text", *CONTEXT_FIELDS)
 _LANGUAGE = re.compile(r"'([\w.]+)'::regconfig")
 # The parser would read `and/or` as one file name, and drop `<anything>` as a tag.
 _SEPARATORS = "/<>"
+# A `tsvector` quotes a word just as a `tsquery` must have it.
+_ANY_TERM = """(SELECT string_agg(array_to_tsvector(ARRAY[term])::text, '|')::tsquery
+    FROM terms, unnest(terms) term)"""
 _K1, _B = 1.2, 0.75
 
 
@@ -32,6 +35,8 @@ class Words(NamedTuple):
     language: str
     is_indexed: bool
     has_weights: bool = False
+    is_stored: bool = True
+    """In a column or an index. A view's column may have an index that we cannot see."""
 
 
 def words_of(schema: Schema, settings: PostgresSettings) -> Words:
@@ -49,7 +54,7 @@ def words_of(schema: Schema, settings: PostgresSettings) -> Words:
     if indexes and not schema.is_ours and not settings.search_fields:
         expression = indexes[0].expression
         return Words(expression, _language(settings, expression), True, True)
-    return Words(definition(schema, settings), _language(settings), False)
+    return Words(definition(schema, settings), _language(settings), False, is_stored=False)
 
 
 def own_column(settings: PostgresSettings) -> str:
@@ -71,7 +76,7 @@ def definition(schema: Schema, settings: PostgresSettings) -> str:
         column, inner = place
         value = quoted(column.name)
         if column.type == "tsvector":
-            words = value
+            words = f"setweight({value}, 'D')"
         elif column.is_json:
             value += "".join(f" -> {literal(key)}" for key in inner.split(".") if key)
             kinds = '["string", "numeric"]'
@@ -92,9 +97,14 @@ def statement(where: Conditions, words: Words, counter: Counter, query: BackendQ
     names = ", ".join(f"k{place}" for place in range(len(keys)))
     kept = ", ".join([names, *counter.columns])
     order = f"best.score DESC, {', '.join(keys)}"
-    found = _only_terms("words")
-    if words.has_weights:  # Weight A counts twice.
-        found += " || " + _only_terms("ts_filter(words, '{a}')")
+    loaded, found = words.sql, _only_terms("words")
+    if words.has_weights:  # Weight A counts twice. The copy saves decompressing it for each use.
+        loaded += " || ''"
+        heavy = _only_terms("setweight(ts_filter(words, '{a}'), 'D')")
+        found = _only_terms("setweight(words, 'D')") + " || " + heavy
+    early, late = f"{words.sql} @@ {_ANY_TERM}", "TRUE"
+    if not words.is_stored:  # Testing early would analyse each match twice.
+        early, late = "TRUE", f"words @@ {_ANY_TERM}"
     # As if half the documents matched: the true share changes the order very little.
     rarity = "ln(1 + (2 * total - df + 0.5::float8) / (df + 0.5::float8))"
     saturation = f"tf / (tf + {_K1} * (1 - {_B} + {_B} * length / average))"
@@ -102,12 +112,10 @@ def statement(where: Conditions, words: Words, counter: Counter, query: BackendQ
     WITH terms AS (SELECT tsvector_to_array({terms}) AS terms),
     matches AS MATERIALIZED (
       SELECT {kept}, length(words) AS length, {found} AS found FROM (
-        SELECT {", ".join([*keys, *counter.columns.values()])}, {words.sql} || ''
+        SELECT {", ".join([*keys, *counter.columns.values()])}, {loaded}
         FROM {schema.name} t
-        WHERE {filter} AND {words.sql} @@ (
-          SELECT string_agg(array_to_tsvector(ARRAY[term])::text, '|')::tsquery
-          FROM terms, unnest(terms) term)
-        OFFSET 0) m({kept}, words)),
+        WHERE {filter} AND {early} OFFSET 0) m({kept}, words)
+      WHERE {late}),
     totals AS (SELECT count(*) AS total, avg(length)::float8 AS average FROM matches),
     postings AS (
       SELECT {names}, length, coalesce(cardinality(positions), 1) AS tf,
@@ -124,8 +132,8 @@ def statement(where: Conditions, words: Words, counter: Counter, query: BackendQ
 
 
 def _only_terms(words: str) -> str:
-    """Marking and filtering is several times quicker than listing a document's words."""
-    return f"ts_filter(setweight(setweight({words}, 'D'), 'A', (TABLE terms)), '{{a}}')"
+    """Of words that all have weight D. Marking and filtering is quicker than listing them all."""
+    return f"ts_filter(setweight({words}, 'A', (TABLE terms)), '{{a}}')"
 
 
 def _separated(value: str) -> str:

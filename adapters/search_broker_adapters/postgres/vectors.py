@@ -11,12 +11,13 @@ from search_broker_adapters.postgres.settings import PostgresSettings
 
 DEFAULT_COLUMN = "embedding"
 
+_DISTANCE = "_broker_distance"
 # By an index's operator class, in order of preference: its operator, and a score for its distance.
 _METRICS = {
-    "cosine": ("<=>", "1 - distance"),
-    "ip": ("<#>", "-distance"),
-    "l2": ("<->", "1 / (1 + distance)"),
-    "l1": ("<+>", "1 / (1 + distance)"),
+    "cosine": ("<=>", f"1 - {_DISTANCE}"),
+    "ip": ("<#>", f"-{_DISTANCE}"),
+    "l2": ("<->", f"1 / (1 + {_DISTANCE})"),
+    "l1": ("<+>", f"1 / (1 + {_DISTANCE})"),
 }
 _LEAST_BREADTH, _MOST_BREADTH = 100, 1000
 
@@ -83,12 +84,13 @@ def statement(where: Conditions, column: Column, query: BackendQuery, *, is_exac
     operator = f"OPERATOR({schema.pgvector[0]}.{operator})"
     distance = f"({column.sql} {operator} (SELECT {vector}::{column.element}))"
     # No index serves a sum. A stored vector of zeros is at a cosine distance of NaN, which is last.
+    distance += " + 0" if is_exact else ""
+    columns = ", ".join(each.sql for each in schema.columns.values())
     return f"""
-    SELECT key, {score}, fields FROM (
-      SELECT {schema.key}, {distance}{" + 0" if is_exact else ""}, {schema.document(query.fields)}
-      FROM {schema.name} t WHERE {column.sql} IS NOT NULL AND {where.of(query.filter)}
-      ORDER BY 2 LIMIT {query.limit}) nearest(key, distance, fields)
-    WHERE distance <> 'NaN' ORDER BY distance + 0, key"""
+    SELECT {schema.key}, {score}, {schema.document(query.fields)} FROM (
+      SELECT {distance} AS {_DISTANCE}, {columns} FROM {schema.name} t
+      WHERE {column.sql} IS NOT NULL AND {where.of(query.filter)} ORDER BY 1 LIMIT {query.limit}) t
+    WHERE {_DISTANCE} <> 'NaN' ORDER BY {_DISTANCE} + 0, 1"""
 
 
 def vector_in(text: str | None) -> Vector | None:
