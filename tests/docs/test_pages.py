@@ -22,10 +22,6 @@ from tests.docs.pages import PAGES, blocks, tokens
 from tests.support.clock import virtual_time
 from tests.support.variables import set_required_variables
 
-NOT_RUN_HERE = {
-    "import asyncpg": "needs PostgreSQL: tests/recipes runs it on a real one",
-    "from pymongo": "needs MongoDB Atlas: tests/recipes runs it on a stand-in",
-}
 BASE = ARTICLES.with_name("hybrid.yaml")
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -77,18 +73,11 @@ async def test_python_runs(page, readers_folder):
         names["shop"] = Broker.from_dict({"backends": corpora})
         with asyncio.Runner() as runner:
             for block in blocks("python", pages=[page]):
-                if any(mark in block.text for mark in NOT_RUN_HERE):
-                    continue
                 if inspect.iscoroutine(started := block.start(names)):
                     runner.run(in_virtual_time(started) if "FakeBackend" in block.text else started)
             runner.run(broker.aclose())
 
     await asyncio.to_thread(run_page)
-
-
-@pytest.mark.parametrize("mark", NOT_RUN_HERE)
-def test_each_exception_covers_one_block(mark):
-    assert sum(mark in block.text for block in blocks("python")) == 1
 
 
 def command_lines():

@@ -41,7 +41,11 @@ def building(**settings):
 
 SIGNED = {"type": "opensearch", "url": "http://localhost", "index": "i", "aws": {"region": "r"}}
 EMBEDDING = {"type": "http", "url": "http://localhost", "embedder": "m"}
+SQL = {"type": "postgres", "url": "postgresql://localhost/app", "table": "t"}
+MONGO = {"type": "mongodb", "url": "mongodb://localhost", "database": "d", "collection": "c"}
 NEEDS = [
+    ("postgres", building(backends={"main": SQL})),
+    ("mongodb", building(backends={"main": MONGO})),
     ("local", building(backends={"main": {"type": "local-keyword", "path": "index"}})),
     ("local", building(embedders={"m": {"type": "local"}}, backends={"main": EMBEDDING})),
     ("otel", building(traces=True)),
