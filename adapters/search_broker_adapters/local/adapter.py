@@ -3,7 +3,10 @@
 import os
 from abc import abstractmethod
 from collections.abc import Sequence
+from time import monotonic
 from typing import cast
+
+from msgspec.structs import replace
 
 from search_broker.plugin import (
     Adapter,
@@ -12,6 +15,7 @@ from search_broker.plugin import (
     Candidate,
     CandidateList,
     ConfigPath,
+    now,
 )
 from search_broker_adapters.local.diagnosis import LocalDiagnostician
 from search_broker_adapters.local.folder import Folder
@@ -39,12 +43,14 @@ class LocalAdapter(Adapter):
 
     @abstractmethod
     def _rank(self, snapshot: Snapshot, query: BackendQuery) -> Ranking:
-        """The search itself, which runs in a thread."""
+        """The search itself, which runs in a thread. To count, it has a `monotonic` deadline."""
 
     async def prepare(self) -> None:
         await self._threads.run(self._reader.current)
 
     async def search(self, query: BackendQuery) -> CandidateList:
+        if query.counting:  # A thread cannot read the event loop's clock.
+            query = replace(query, deadline=query.deadline - now() + monotonic())
         return await self._threads.run(
             lambda: self._rank(self._reader.current(), query).listed(query.deferral)
         )

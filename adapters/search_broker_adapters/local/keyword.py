@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from functools import partial
+from time import monotonic
 from typing import cast
 
 from pydantic import Field, field_validator
@@ -26,6 +27,8 @@ _LIKELY_STALE = 8
 # tantivy rounds to float32, and of two equal documents the earlier must come first.
 _LOSES_TIES = 1 - 1e-6
 _MAX_BOOST = 1_000_000
+# Of the time that is left. The hits must still get back, and be fetched.
+_SHARE_FOR_COUNTING = 0.75
 
 
 class LocalKeywordSettings(LocalSettings):
@@ -62,6 +65,7 @@ def _boosts(search_fields: list[str]) -> dict[str, float]:
 
 class LocalKeywordAdapter(LocalAdapter):
     Settings = LocalKeywordSettings
+    can_count = True
 
     def __init__(self, settings: LocalKeywordSettings) -> None:
         super().__init__(Folder(settings.path, "keyword"))
@@ -94,10 +98,20 @@ class LocalKeywordAdapter(LocalAdapter):
         scored = Query.disjunction_max_query(per_field, self._tie_breaker)
         allowed = restricted(scored, query.filter, snapshot.terms.index)
         found = _best_indexed(snapshot, allowed, query.limit)
-        for row, parts in recent.items():
-            if query.filter is None or matches(query.filter, snapshot.recent[row].fields):
-                score = max(parts) + self._tie_breaker * (sum(parts) - max(parts))
-                found.append((score * _LOSES_TIES, row))
+        passing = [
+            row
+            for row in recent
+            if query.filter is None or matches(query.filter, snapshot.recent[row].fields)
+        ]
+        for row in passing:
+            parts = recent[row]
+            score = max(parts) + self._tie_breaker * (sum(parts) - max(parts))
+            found.append((score * _LOSES_TIES, row))
+        counts = None
+        if query.counting:
+            matching = snapshot.live_among(allowed, passing)
+            until = monotonic() + _SHARE_FOR_COUNTING * (query.deadline - monotonic())
+            counts = snapshot.columns.count(snapshot.rows, matching, query.counting, until)
         found = sorted(found, key=lambda each: (-each[0], each[1]))[: query.limit]
         return Ranking(
             snapshot.rows,
@@ -108,6 +122,7 @@ class LocalKeywordAdapter(LocalAdapter):
                 if query.highlight
                 else None
             ),
+            counts=counts,
         )
 
     def _highlights(self, highlighter: Highlighter, entry: Entry) -> dict[str, list[str]]:

@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from search_broker.plugin import Candidate, CandidateList, Deferral
+from search_broker.plugin import Candidate, CandidateList, Counts, Deferral
 from search_broker_adapters.local.rows import Entry, Rows
 
 _IDS_ALONE = Deferral(id_path=None)
@@ -20,6 +20,7 @@ class Ranking(msgspec.Struct):
     scores: Sequence[float]
     highlight: Callable[[Entry], Mapping[str, Sequence[str]]] | None = None
     to_cosine: Callable[[float], float] | None = None
+    counts: Counts | None = None
 
     def listed(self, deferral: Deferral | None) -> CandidateList:
         """Without fields, if late fetch is allowed and saves work."""
@@ -29,12 +30,12 @@ class Ranking(msgspec.Struct):
         elif deferral and self.highlight:
             known = [(entry.id, entry.json) for entry in self.open(positions)]
         else:
-            return CandidateList(self.load(positions), to_cosine=self.to_cosine)
+            return CandidateList(self.load(positions), counts=self.counts, to_cosine=self.to_cosine)
         thin = [
             Thin(id, self.scores[at], fields, ranking=self, position=at)
             for at, (id, fields) in enumerate(known)
         ]
-        return CandidateList(thin, is_thin=True, to_cosine=self.to_cosine)
+        return CandidateList(thin, is_thin=True, counts=self.counts, to_cosine=self.to_cosine)
 
     def open(self, positions: Sequence[int]) -> list[Entry]:
         return self.stored.entries([self.rows[at] for at in positions])

@@ -14,6 +14,7 @@ from tantivy import Occur, Query
 
 from search_broker.plugin import BackendError, Selection, matches
 from search_broker_adapters.local.analysis import analyzers
+from search_broker_adapters.local.columns import Columns
 from search_broker_adapters.local.filtering import any_of, having_fact, restricted
 from search_broker_adapters.local.folder import Folder, Layout, Manifest
 from search_broker_adapters.local.format_1 import StoredRows
@@ -64,6 +65,7 @@ class Snapshot:
         self.rows: Rows = (
             Log(generation, manifest, log) if manifest.written else StoredRows(self.terms, manifest)
         )
+        self.columns: Columns = earlier.columns if earlier and log else Columns()
         indexed = int(np.count_nonzero(self.rows.live[: self.terms.rows]))
         self.stale = self.terms.searcher.num_docs - indexed
         """How many dead rows tantivy can still return."""
@@ -86,11 +88,14 @@ class Snapshot:
         if not parts and selection.filter is None:
             return self.rows.live
         query = Query.boolean_query([(Occur.Must, part) for part in parts or [Query.all_query()]])
+        recent = [row for row, each in self.recent.items() if meets(selection, each)]
+        return self.live_among(restricted(query, selection.filter, index), recent)
+
+    def live_among(self, query: Query, recent: list[int]) -> NDArray[np.bool_]:
+        """For each row, whether it is live, and matches in tantivy or is one of `recent`."""
         found = np.zeros(self.manifest.rows, np.bool_)
-        found[: self.terms.rows] = self.terms.rows_matching(
-            restricted(query, selection.filter, index)
-        )
-        found[[row for row, each in self.recent.items() if meets(selection, each)]] = True
+        found[: self.terms.rows] = self.terms.rows_matching(query)
+        found[recent] = True
         return found & self.rows.live
 
     def select(self, selection: Selection) -> list[int]:
