@@ -7,9 +7,11 @@ from search_broker.components import Components
 from search_broker.indexing.job import IndexOptions
 from search_broker.model.errors import BackendError, ConfigError, InvalidQuery
 from search_broker.model.writing import Writable
+from search_broker.search.federation.layout import Layout
 from search_broker.settings.schema import BrokerSettings
 from search_broker.settings.services import AdapterInstance
 from search_broker.settings.spelling import suggest
+from search_broker.writing.choosing import holding
 from search_broker.writing.corpus import Corpus
 from search_broker.writing.patience import BATCH
 from search_broker.writing.round import Skipped
@@ -22,9 +24,10 @@ def open_corpus(
     """Everything opened is closed by `stack`."""
     components = _open(settings, options.backends, stack)
     corpora = set()
-    for name, backend in components.backends.items():
+    for name in options.backends or settings.backends:
+        backend = components.backends[name]
         if isinstance(backend.adapter, Writable):
-            corpora.add(backend.settings.id_prefix)
+            corpora.add(holding(backend.settings))
             continue
         message = f"backend {name!r}, as its type, {backend.settings.type}, cannot be written to"
         if options.backends:
@@ -34,16 +37,20 @@ def open_corpus(
         raise ConfigError("\n  ".join(["no backend can be written to", *notes]))
     components.writes.patience = BATCH
     try:
-        targets = components.writes.targets(options.corpus, None)
+        targets = components.writes.targets(options.corpus, options.backends)
     except InvalidQuery as error:
         hint = ": choose with --corpus or --backend" if len(corpora) > 1 else ""
         raise ConfigError(f"{error}{hint}") from None
+    try:
+        corpus = components.writes.corpus_to_fill(targets)
+    except InvalidQuery as error:
+        raise ConfigError(f"{error} (--backend)") from None
     _require_vectors(targets, options)
     if options.split and (blind := [target.name for target in targets if not target.can_find]):
         raise ConfigError(
             f"backend {blind[0]!r} cannot list its documents, so --split would leave stale ones"
         )
-    return components.writes.corpus(targets)
+    return corpus
 
 
 def require_all_live(corpus: Corpus) -> None:
@@ -61,17 +68,21 @@ def notes_of(corpus: Corpus) -> list[str]:
 def _open(
     settings: BrokerSettings, names: Sequence[str] | None, stack: AsyncExitStack
 ) -> Components:
-    """Only the chosen backends and their embedders, since the rest need not be installed."""
+    """Only the chosen backends, with their shards and embedders: others may not be installed."""
     if names is not None and not names:
         raise ConfigError("--backend names no backend")
     for name in names or ():
         if name not in settings.backends:
             hint = suggest(name, settings.backends, "Backends")
             raise ConfigError(f"unknown backend {name!r}. {hint}")
-    chosen = {name: settings.backends[name] for name in names or settings.backends}
+    layout = Layout(settings.backends)
+    lists = (layout.lists[layout.list_of[name]] for name in names or settings.backends)
+    chosen = {name: settings.backends[name] for shards in lists for name in shards}
     unused = dict.fromkeys(("feedback", "metrics", "traces"), False)
+    used = filter(None, (each.embedder for each in chosen.values()))
+    kept = {"backends": chosen, "embedders": {name: settings.embedders[name] for name in used}}
     components = Components(
-        settings.model_copy(update={"backends": chosen, "rerank": None, "stages": [], **unused})
+        settings.model_copy(update={**kept, "rerank": None, "stages": [], **unused})
     )
     # An adapter that was passed as an object is the caller's, who may go on to search with it.
     given = [

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from functools import partial, reduce
 
 from search_broker.files.problems import BadInput, counted, some_of
@@ -124,7 +125,11 @@ class Pruning:
     ) -> None:
         scope = {field: (value,) for field, value in self._found.stamp.scope.items()}
         selection = Selection(filter=restricted(None, scope), **lists)
-        await corpus.round.each(lambda target: target.find(selection, see, fields=fields))
+        # A file or record of this run replaces its earlier form in any shard. A path speaks only
+        # for the shard that it is loaded into.
+        is_named = "files" in lists or "ids" in lists
+        with corpus.with_siblings() if is_named else nullcontext(corpus.round) as round:
+            await round.each(lambda target: target.find(selection, see, fields=fields))
         require_all_live(corpus)
 
     async def _plan_split(self, corpus: Corpus) -> None:

@@ -8,6 +8,7 @@ from search_broker.model.errors import BackendError, ConfigError
 from search_broker.settings.registry import plugin_class
 from search_broker.settings.schema import BrokerSettings
 from search_broker.settings.services import EmbedderSettings
+from search_broker.writing.choosing import holding
 from search_broker.writing.corpus import Corpus
 
 
@@ -15,8 +16,8 @@ async def sizing_for(
     settings: BrokerSettings, corpus: Corpus, characters: int, notes: list[str]
 ) -> Sizing:
     """Backends that the run leaves out count too: a chunk's id must mean one text in all."""
-    prefixes = {target.backend.settings.id_prefix for target in corpus.targets}
-    used = {each.embedder for each in settings.backends.values() if each.id_prefix in prefixes}
+    held = {holding(target.backend.settings) for target in corpus.targets}
+    used = {each.embedder for each in settings.backends.values() if holding(each) in held}
     opened = {t.embedder.name: t.embedder.plugin for t in corpus.targets if t.embedder}
     tokenizers = []
     for name in sorted(filter(None, used)):

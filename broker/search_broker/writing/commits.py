@@ -41,6 +41,8 @@ class Put(Change):
     plans: Mapping[Target, Plan]
     within: Scope
     required: Collection[str]
+    siblings: Mapping[Target, Target]
+    """Those of `targets` that only lose their copies, each with the shard that gains them."""
 
 
 @dataclass(kw_only=True, eq=False)
@@ -90,7 +92,8 @@ class Commits:
         size = 0
         while self._queue and size < _MOST_MERGED:
             if not (change := self._queue[0]).done.cancelled():
-                plans = _merged(plans, change) if isinstance(change, Put) else None
+                is_alike = not changes or change.targets == changes[0].targets
+                plans = _merged(plans, change) if is_alike and isinstance(change, Put) else None
                 if changes and plans is None:
                     break
                 changes.append(change)
@@ -134,11 +137,12 @@ class Commits:
         plans = puts[0].plans
         for put in puts[1:]:
             plans = _merged(plans, put) or plans
-        await round.check(plans.__getitem__)
+        await round.check(plans.get)
         records = [record for put in puts for record in put.records]
         is_restricted = any(put.within for put in puts)
         placer = await placer_for(records, puts[0].required, is_restricted, round)
-        written: dict[Target, dict[str, Record | None]] = {target: {} for target in round.live}
+        written: dict[Target, dict[str, Record | None]] = {t: {} for t in round.live if t in plans}
+        stale: dict[Target, dict[str, None]] = {sibling: {} for sibling in puts[0].siblings}
         for put in puts:
             try:
                 placements = placer.place(put.records, put.within)
@@ -147,6 +151,9 @@ class Commits:
                     raise
                 _answer([put], refusal)
                 continue
+            for sibling, keys in stale.items():
+                copies = (held for place in placements for held in place.replaced)
+                keys |= {held.record.id: None for held in copies if held.backend == sibling.name}
             for target, by_key in written.items():
                 for record, place in zip(put.copies[target], placements, strict=True):
                     by_key[place.id] = replace(record, id=place.id, scope_fields=place.scope_fields)
@@ -155,13 +162,23 @@ class Commits:
                             by_key[twin.record.id] = None
 
         async def write(target: Target) -> None:
-            by_key = written[target]
+            if (by_key := written.get(target)) is None:
+                return
             await target.store.begin(plans[target])
             if by_key:
                 deleted = [key for key, record in by_key.items() if record is None]
                 await target.store.apply(list(filter(None, by_key.values())), deleted)
 
+        async def evict(target: Target) -> None:
+            # If its new shard did not take it, the old copy is the only one.
+            if stale.get(target) and puts[0].siblings[target] in round.live:
+                await target.store.apply((), list(stale[target]))
+
+        if moves := any(stale.values()):
+            await round.check(lambda target: Plan(kinds={}) if stale.get(target) else None)
         await round.each(write)
+        if moves:
+            await round.each(evict)
 
 
 async def placer_for(

@@ -1,7 +1,8 @@
 """One job's writes to the backends of one corpus, and the account of how each fared."""
 
 from collections import Counter
-from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from types import MappingProxyType
 from typing import Any
 
@@ -31,8 +32,10 @@ class Corpus:
         commits: Commits,
         required: Collection[str],
         scrub: Scrubber,
+        siblings: Mapping[Target, Target] = _NONE,
     ) -> None:
-        self.targets = targets
+        """`siblings` has the other shards of each that is written. A document leaves those."""
+        self.targets, self._siblings = targets, siblings
         self.round = Round(targets)
         self.vectoriser = Vectoriser(self.round)
         self._commits, self._scrub = commits, scrub
@@ -63,7 +66,17 @@ class Corpus:
 
     async def placer(self, records: Sequence[Record]) -> Placer:
         """For checking these records one by one."""
-        return await placer_for(records, self.required, True, self.round)
+        with self.with_siblings() as round:
+            return await placer_for(records, self.required, True, round)
+
+    @contextmanager
+    def with_siblings(self) -> Iterator[Round]:
+        """For reading wherever a document that is being written may be."""
+        round = Round(self._reached())
+        try:
+            yield round
+        finally:
+            self._drop(round.errors)
 
     async def put(
         self,
@@ -92,13 +105,14 @@ class Corpus:
             return
         await self._make(
             Put(
-                targets=targets,
+                targets=self._reached(),
                 wait=wait,
                 records=records,
                 copies=copies,
                 plans=plans,
                 within=within,
                 required=self.required,
+                siblings=self._siblings,
             )
         )
         self.counts.update(dict.fromkeys(self.round.live, len(records)))
@@ -117,7 +131,7 @@ class Corpus:
             chosen.update(await choose(round))
             return chosen
 
-        await self._make(Removal(targets=self.round.live, wait=wait, choose=remember, erase=erase))
+        await self._make(Removal(targets=self._reached(), wait=wait, choose=remember, erase=erase))
         self.counts.update({target: len(chosen[target]) for target in self.round.live})
         return len(set().union(*chosen.values()))
 
@@ -145,7 +159,7 @@ class Corpus:
 
     async def commit(self) -> None:
         """Make searchable what was written without waiting."""
-        await self._make(Change(targets=self.round.live))
+        await self._make(Change(targets=self._reached()))
 
     def require_whole(self, count: int = 0) -> WriteResponse:
         took = now() - self._started
@@ -159,9 +173,17 @@ class Corpus:
 
     async def _make(self, change: Change) -> None:
         if change.targets:
-            errors = await self._commits.make(change)
-            self.round.errors.update(errors)
-            self.round.live = [target for target in change.targets if target not in errors]
+            self._drop(await self._commits.make(change))
+
+    def _reached(self) -> list[Target]:
+        live, errors = self.round.live, self.round.errors
+        return live + [
+            s for s, shard in self._siblings.items() if shard in live and s not in errors
+        ]
+
+    def _drop(self, errors: Mapping[Target, BackendError]) -> None:
+        self.round.errors.update(errors)
+        self.round.live = [target for target in self.round.live if target not in errors]
 
     def _report(self, target: Target, took: float) -> Report:
         outcome = Outcome(self.counts[target])

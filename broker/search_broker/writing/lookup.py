@@ -1,15 +1,18 @@
 """Finding documents by the ids that callers see."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import partial
 
 from search_broker.model.clock import now
 from search_broker.model.contracts import Candidate
 from search_broker.model.errors import BackendError, SearchFailed
 from search_broker.model.filter_syntax import Scope, restricted
 from search_broker.model.filters import Filter, renamed
+from search_broker.model.keys import split_key
 from search_broker.model.results import Document, Report
 from search_broker.model.writing import Record, Selection
 from search_broker.ranking.identity import keys_of
+from search_broker.resilience.group import gather
 from search_broker.search.outcome import Outcome
 from search_broker.telemetry.secrets import Scrubber
 from search_broker.writing.patience import within
@@ -24,25 +27,57 @@ async def look_up(
     timeout: float,
     scrub: Scrubber,
 ) -> list[Document]:
-    """Each backend in turn is asked for the ids that those before it did not give."""
+    """Each index in turn is asked for the ids that those before it did not give."""
     found: dict[str, list[Document]] = {}
     failures: dict[str, Report] = {}
-    for target in targets:
+    has_answer = False
+    for shards in indexes_of(targets):
         if not (missing := [id for id in ids if id not in found]):
             break
-        documents, started = target.backend.documents, now()
-        try:
-            seconds = target.backend.settings.timeout or timeout
-            records = await within(seconds, find_by_id(target, missing, restricted(None, scope)))
-        except BackendError as error:
+        started = now()
+        held, errors = await find_in_shards(shards, missing, restricted(None, scope), timeout)
+        for target, error in errors.items():
             failures[target.name] = Outcome.of(error).report(now() - started, scrub)
-            continue
-        for id, record in sorted(records, key=lambda pair: pair[1].id):
-            found.setdefault(id, []).append(Document(id, documents.fields(record.fields, fields)))
-    if len(failures) == len(targets):
+        has_answer = has_answer or not errors
+        for id, record, target in sorted(held, key=lambda each: each[1].id):
+            document = Document(id, target.backend.documents.fields(record.fields, fields))
+            found.setdefault(id, []).append(document)
+    if not has_answer and len(found) < len(ids):  # The rest may be in a shard that is down.
+        what = "no backend answered" if len(failures) == len(targets) else "a shard did not answer"
         causes = "; ".join(f"{name}: {report}" for name, report in failures.items())
-        raise SearchFailed(f"no backend answered. {causes}", failures)
+        raise SearchFailed(f"{what}. {causes}", failures)
     return [document for id in ids for document in found.get(id, ())]
+
+
+def indexes_of(targets: Iterable[Target]) -> list[list[Target]]:
+    """The shards of each index. A backend that is no shard is alone."""
+    indexes: dict[str, list[Target]] = {}
+    for target in targets:
+        indexes.setdefault(target.backend.settings.shard_of or target.name, []).append(target)
+    return list(indexes.values())
+
+
+async def find_in_shards(
+    shards: Sequence[Target], ids: Sequence[str], filter: Filter | None, timeout: float
+) -> tuple[list[tuple[str, Record, Target]], dict[Target, BackendError]]:
+    """What those that answered hold, and the errors of the rest. Of twins, the first shard's."""
+    errors: dict[Target, BackendError] = {}
+
+    async def ask(shard: Target) -> list[tuple[str, Record]]:
+        try:
+            seconds = shard.backend.settings.timeout or timeout
+            return await within(seconds, find_by_id(shard, ids, filter))
+        except BackendError as error:
+            errors[shard] = error
+            return []
+
+    held, holder = [], dict[tuple[str, str], Target]()
+    answers = await gather([partial(ask, shard) for shard in shards])
+    for shard, records in zip(shards, answers, strict=True):
+        for id, record in records:
+            if holder.setdefault((id, split_key(record.id)[1]), shard) is shard:
+                held.append((id, record, shard))
+    return held, errors
 
 
 async def find_by_id(

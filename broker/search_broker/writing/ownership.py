@@ -34,6 +34,8 @@ class Placement(Struct):
     scope_fields: tuple[str, ...]
     twins: list[Held] = []
     """The same document as it was stored with no scope, which is to go."""
+    replaced: list[Held] = []
+    """Every stored copy that it takes the place of, twins included."""
 
 
 def namesakes(records: Sequence[Record], has_id_field: bool) -> list[Selection]:
@@ -77,7 +79,8 @@ class Placer:
                     placement = Placement(held.record.id, held.record.scope_fields)
         if placement.scope_fields:
             placement.twins = [h for h in known if not h.owner and belongs(h.record, placement)]
-        for held in self._replaced_by(placement):
+        placement.replaced = self._replaced_by(placement)
+        for held in placement.replaced:
             self._require_replaceable(held.record, record, within)
         for field, allowed in within.items():
             if values_of(record.fields, field).isdisjoint(map(spelling, allowed)):

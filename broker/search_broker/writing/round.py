@@ -42,9 +42,14 @@ class Round:
             await gather([partial(do, target) for target in self.live])
         return {target: results[target] for target in self.live}
 
-    async def check(self, plan_for: Callable[[Target], Plan]) -> None:
+    async def check(self, plan_for: Callable[[Target], Plan | None]) -> None:
         """A refusal will not pass by itself, so writing the others would leave them apart."""
-        await self.each(lambda target: target.store.check(plan_for(target)))
+
+        async def check(target: Target) -> None:
+            if plan := plan_for(target):
+                await target.store.check(plan)
+
+        await self.each(check)
         for target, error in list(self.errors.items()):
             if error.fault is Fault.REJECTED and not isinstance(error, Skipped):
                 self.fail(self.live, Skipped(f"backend {target.name!r}"))

@@ -13,9 +13,11 @@ from search_broker.resilience.admission import Admission
 from search_broker.search import checks
 from search_broker.search.backend.backend import Backend
 from search_broker.search.context import cost_of, tenant_of
+from search_broker.search.federation.layout import Layout
 from search_broker.settings.schema import BrokerSettings
 from search_broker.telemetry.logs import warn
 from search_broker.telemetry.secrets import Scrubber
+from search_broker.writing.choosing import Chooser
 from search_broker.writing.commits import Commits
 from search_broker.writing.corpus import Corpus
 from search_broker.writing.embedding import DocumentEmbedder
@@ -52,6 +54,7 @@ class Writes:
         """A long job changes this before its first write."""
         self._settings, self._backends, self._scrub = settings, backends, scrub
         self._admission = admission
+        self._chooser = Chooser(backends, Layout(settings.backends))
         self._required = settings.scope.required
         self._commits = Commits()
         self._targets: dict[str, Target] = {}
@@ -72,7 +75,7 @@ class Writes:
         wait: bool,
     ) -> WriteResponse:
         given, limits = require_single(_scope(scope)), _scope(within)
-        corpus = self.corpus(targets)
+        corpus = self.corpus_to_fill(targets)
         corpus.require_own_names()
         stamp = stamp_for(given, await corpus.kinds() if given else {})
         records = records_of(documents, stamp, corpus.required)
@@ -158,41 +161,32 @@ class Writes:
             )
 
     def sync(self, source: object, corpus: object, backends: object) -> Sync:
-        [origin] = self.targets(corpus, [source])
-        if not origin.can_find:
+        origin, others, everyone = self._chooser.for_sync(source, corpus, backends)
+        if not self._target(origin).can_find:
             raise InvalidQuery(f"backend {source!r} cannot list its documents, so it is no source")
-        corpus = origin.backend.corpus
-        everyone = self.targets(corpus, None)
-        targets = [each for each in self.targets(corpus, backends) if each is not origin]
-        if strangers := set(checks.names(backends or (), "backends")) - {t.name for t in everyone}:
-            raise InvalidQuery(f"backend {min(strangers)!r} is not in the corpus of {source!r}")
-        if not targets:
-            raise InvalidQuery(f"there is no backend but {source!r} to write to")
-        return Sync(origin, self.corpus(targets), everyone)
+        targets, lenders = (list(map(self._target, each)) for each in (others, everyone))
+        return Sync(self._target(origin), self.corpus(targets), lenders)
 
     def corpus(self, targets: Sequence[Target]) -> Corpus:
         return Corpus(targets, self._commits, self._required, self._scrub)
 
+    def corpus_to_fill(self, targets: Sequence[Target]) -> Corpus:
+        """For adding documents, which must then be in no other shard."""
+        siblings = {
+            sibling: self._target(shard)
+            for backend, shard in self._chooser.siblings([t.backend for t in targets])
+            if (sibling := self._target(backend)).can_find
+        }
+        return Corpus(targets, self._commits, self._required, self._scrub, siblings)
+
     def targets(self, corpus: object, backends: object) -> list[Target]:
         """The backends that can be written, of one corpus."""
-        chosen = [each for each in self._backends.values() if isinstance(each.adapter, Writable)]
-        if backends is not None:
-            names = checks.backend_names(checks.names(backends, "backends"), self._backends)
-            if others := set(names) - {backend.name for backend in chosen}:
-                kind = self._backends[name := min(others)].settings.type
-                raise InvalidQuery(f"backend {name!r}, as its type, {kind}, cannot be written to")
-            chosen = [backend for backend in chosen if backend.name in names]
-        if not chosen:
-            raise InvalidQuery("no backend can be written to")
-        corpora = list(dict.fromkeys(backend.corpus for backend in chosen))
-        if corpus not in corpora and (corpus is not None or len(corpora) > 1):
-            raise InvalidQuery(f"corpus must be one of {corpora}")
-        return [self._target(b) for b in chosen if corpus in (None, b.corpus)]
+        return list(map(self._target, self._chooser.choose(corpus, backends)))
 
-    def stores_of(self, corpus: str) -> list[Target]:
-        """Those of a corpus's backends that can look a document up."""
+    def stores_of(self, backend: Backend) -> list[Target]:
+        """Those that hold the same documents as this backend, and can look one up."""
         with suppress(InvalidQuery):
-            return [target for target in self.targets(corpus, None) if target.can_find]
+            return [t for t in map(self._target, self._chooser.peers(backend)) if t.can_find]
         return []
 
     async def aclose(self) -> None:
