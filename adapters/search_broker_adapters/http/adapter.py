@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from search_broker.plugin import (
     EXPECTED_TIMEOUT,
@@ -13,6 +14,8 @@ from search_broker.plugin import (
     BackendError,
     BackendQuery,
     CandidateList,
+    Counting,
+    Counts,
     Fault,
     Filter,
     HttpClient,
@@ -26,8 +29,9 @@ from search_broker.plugin import (
     restricted,
     to_syntax,
 )
+from search_broker_adapters.http import nested
 from search_broker_adapters.http.reply import ReplyReader
-from search_broker_adapters.http.settings import HttpSettings
+from search_broker_adapters.http.settings import HttpSettings, ReplySettings
 from search_broker_adapters.http.words import plain_words
 
 _ANY_JSON: msgspec.json.Decoder[Any] = msgspec.json.Decoder()
@@ -47,14 +51,40 @@ class HttpAdapter(Adapter):
         self.needs_vector = "vector" in self._request.placeholders
         self.enforces_filters = bool(settings.filters or settings.scope_headers)
         self.scores_are_distances = settings.reply.scores_are_distances
+        self._may_be_broker = settings.reply.model_dump() == ReplySettings().model_dump()
+        is_sidecars_url = self._may_be_broker and self._http.url.path.endswith("/v1/search")
+        self.can_count = settings.counts is True or (
+            settings.counts is None and is_sidecars_url and not settings.verifies()
+        )
+        self._takes_counts = settings.counts
+        """None until a reply has shown whether it is a sidecar."""
 
     async def search(self, query: BackendQuery) -> CandidateList:
         if not self._sends_text:
             return await self._ask(query, query.text)
         found, is_cut = await ask_shortening(partial(self._ask, query), query.text)
-        return CandidateList(found.candidates, found.partial or QUERY_CUT) if is_cut else found
+        return (
+            replace(found, partial=found.partial or QUERY_CUT, is_capped=False) if is_cut else found
+        )
 
     async def _ask(self, query: BackendQuery, text: str) -> CandidateList:
+        if query.counting and self._takes_counts is None:
+            found = await self._send(query, text, None)
+            if not self._takes_counts:
+                return found
+        if not (query.counting and self._takes_counts):
+            return await self._send(query, text, None)
+        try:
+            return await self._send(query, text, query.counting)
+        except StatusError as error:
+            if error.status != 400:
+                raise
+        found = await self._send(query, text, None)
+        return replace(found, counts=Counts(None, problem="it refused to count"))
+
+    async def _send(
+        self, query: BackendQuery, text: str, counting: Counting | None
+    ) -> CandidateList:
         headers, filter = self._restrictions(query)
         limit = min(query.limit, self._settings.max_limit or query.limit)
         values = {"query": text, "limit": limit, "limit_text": str(limit), "vector": query.vector}
@@ -63,6 +93,10 @@ class HttpAdapter(Adapter):
             if not (values["words"] or self.needs_vector):
                 return CandidateList([])  # Most engines answer an empty query with everything.
         params, body = self._request.render({**values, "filter": filter and to_syntax(filter)})
+        if counting and body is None:
+            params = {**(params or {}), **nested.count_arguments(counting)}
+        elif counting:
+            body = {**body, **nested.count_arguments(counting)}
         url = self._http.url.extend_query(_parameters(params)) if params else self._http.url
         content = None if body is None else msgspec.json.encode(body)
         if (remaining := query.deadline - now()) < math.inf:
@@ -73,10 +107,17 @@ class HttpAdapter(Adapter):
             )
         except StatusError as error:
             raise _from_another_broker(error) or error from None
-        found = self._reader.read(decode(reply, _ANY_JSON))
+        found = self._reader.read(decoded := decode(reply, _ANY_JSON))
+        is_broker = self._may_be_broker and nested.is_from_a_broker(decoded)
+        if self._settings.counts is None:
+            self._takes_counts = is_broker
+        if is_broker:
+            found = nested.keep_apart(found, decoded["hits"], self._settings.corpus)
+        if counting:
+            found = nested.with_counts(found, decoded, counting)
         if len(found.candidates) == limit < query.limit:
             reason = found.partial or f"the backend gives at most {limit} hits"
-            return CandidateList(found.candidates, reason, is_capped=not found.partial)
+            return replace(found, partial=reason, is_capped=not found.partial)
         return found
 
     def _restrictions(self, query: BackendQuery) -> tuple[dict[str, str], Filter | None]:

@@ -69,6 +69,9 @@ class HttpSettings(RemoteSettings, VerifiableSettings):
     instead. With neither, a filtered or scoped search skips it."""
     scope_headers: dict[str, HeaderName] = Field(default_factory=dict)
     """Send each of these scope fields in a header, as another broker's sidecar expects."""
+    counts: bool | None = None
+    """Whether it takes `total`, `facets` and `facet_limit`, and answers as a sidecar does. By
+    default it is asked to if `url` ends in `/v1/search` and its replies are a sidecar's."""
     reply: ReplySettings = Field(default_factory=ReplySettings)
     """Where things are in the reply."""
 
@@ -92,6 +95,8 @@ class HttpSettings(RemoteSettings, VerifiableSettings):
             raise ValueError("params or body must use {query}, {words} or {vector}")
         if not self.verifies() and self.filters != ("filter" in used):
             raise ValueError("`filters: true` and the placeholder {filter} go together")
+        if self.counts and self.verifies():
+            raise ValueError("`counts` needs `filters: true`, or it would count outside the filter")
         return self
 
     def request(self) -> Template:
