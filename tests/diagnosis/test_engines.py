@@ -138,7 +138,7 @@ async def test_row_numbers_that_collide_are_a_problem(lab, docs):
     }
     finding = (await lab.faults(**pair))["backends.b.id_field"]
     assert "different documents" in finding.message
-    assert finding.change == {"backends": {"b": {"id_prefix": "b:"}}}
+    assert finding.change == {"backends": {"a": {"corpus": "a"}, "b": {"corpus": "b"}}}
     await assert_repaired(lab, finding, **pair)
 
 

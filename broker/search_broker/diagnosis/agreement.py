@@ -6,13 +6,13 @@ from collections.abc import Iterable, Sequence
 from contextlib import aclosing
 from functools import partial
 
+from search_broker.diagnosis.indexes import Index
 from search_broker.diagnosis.subject import Subject
 from search_broker.model.diagnosing import Finding
 from search_broker.model.errors import BackendError, Fault
 from search_broker.model.keys import split_key
 from search_broker.model.writing import Plan, Record
-from search_broker.writing.comparison import Versions, counterparts, has_stale_vector
-from search_broker.writing.targets import Target
+from search_broker.writing.comparison import Versions, has_stale_vector
 
 _EXAMPLES = 3
 _MISSING, _SURPLUS, _DIFFERENT = "missing", "surplus", "different"
@@ -32,12 +32,12 @@ async def is_written_by_us(subject: Subject) -> bool:
     return True
 
 
-def fullest(subjects: Iterable[Subject]) -> Subject:
+def fullest(indexes: Iterable[Index]) -> Index:
     """Of equals, one without vectors, since it cannot have stale ones."""
-    return max(subjects, key=lambda each: (each.inventory.count, not each.adapters[0].needs_vector))
+    return max(indexes, key=lambda each: (each.count, not each.first.adapters[0].needs_vector))
 
 
-def sync_command(config: str, source: Subject, targets: Iterable[Subject]) -> str:
+def sync_command(config: str, source: Index, targets: Iterable[Index]) -> str:
     options = [word for target in targets for word in ("--backend", target.name)]
     return shlex.join(["search-broker", "sync", "-c", config, "--from", source.name, *options])
 
@@ -45,12 +45,9 @@ def sync_command(config: str, source: Subject, targets: Iterable[Subject]) -> st
 class Comparison:
     """Of every record in `other` with that in `reference`."""
 
-    def __init__(self, reference: Subject, other: Subject, corpus: Sequence[Subject]) -> None:
-        assert reference.target
-        assert other.target
+    def __init__(self, reference: Index, other: Index, corpus: Sequence[Index]) -> None:
         self._reference, self._other, self._corpus = reference, other, corpus
-        self._ours, self._theirs = reference.target, other.target
-        self._versions = Versions(filter(None, (subject.target for subject in corpus)))
+        self._versions = Versions(s.target for index in corpus for s in index.shards if s.target)
         self._counts: Counter[str] = Counter()
         self._examples: dict[str, dict[str, None]] = defaultdict(dict)
         self._total = 0
@@ -60,25 +57,25 @@ class Comparison:
         return self._total > self._counts[_MISSING]
 
     async def finding(self, config: str) -> Finding:
-        async with aclosing(self._ours.scan()) as batches:
+        async with aclosing(self._reference.scan()) as batches:
             async for batch in batches:
                 self._total += len(batch)
-                held = await _look_up(self._theirs, batch)
+                held = await self._other.look_up(batch)
                 await self._count([r for r in batch if self._difference(r, held.get(r.id))])
-        async with aclosing(self._theirs.scan(fields=False)) as batches:
+        async with aclosing(self._other.scan(fields=False)) as batches:
             async for batch in batches:
-                held = await _look_up(self._ours, batch, fields=False)
+                held = await self._reference.look_up(batch, fields=False)
                 await self._count([record for record in batch if record.id not in held])
         both = f"{self._reference.name} and {self._other.name}"
         if not self._counts:
             return Finding("ok", "backends", f"{both} hold the same documents")
         return Finding(
-            "problem", self._other.key, f"{both} disagree: {self._facts()}", self._fix(config)
+            "problem", self._other.first.key, f"{both} disagree: {self._facts()}", self._fix(config)
         )
 
     async def _count(self, suspects: Sequence[Record]) -> None:
         """They are read again, since a listing may be older than a write that has landed since."""
-        ours, theirs = await _look_up(self._ours, suspects), await _look_up(self._theirs, suspects)
+        ours, theirs = await self._reference.look_up(suspects), await self._other.look_up(suspects)
         for record in suspects:
             if kind := self._difference(ours.get(record.id), theirs.get(record.id)):
                 self._counts[kind] += 1
@@ -89,8 +86,10 @@ class Comparison:
         if ours is None or theirs is None:
             return _MISSING if ours else _SURPLUS if theirs else None
         # A digest says nothing under an unconfirmed prefix, or where an early version left none.
-        can_tell = self._other.has_own_digests if self._theirs.embedder else bool(theirs.digest)
-        is_stale = can_tell and has_stale_vector(self._theirs, theirs)
+        subject = self._other.first
+        assert subject.target
+        can_tell = subject.has_own_digests if subject.target.embedder else bool(theirs.digest)
+        is_stale = can_tell and has_stale_vector(subject.target, theirs)
         return _DIFFERENT if is_stale or not self._versions.are_same(ours, theirs) else None
 
     def _facts(self) -> str:
@@ -111,12 +110,16 @@ class Comparison:
 
     def _fix(self, config: str) -> str:
         reference, other = self._reference, self._other
+        if reference.is_sharded or other.is_sharded:
+            return "Write or delete those documents again: `sync` does not copy to or from shards."
         commands = []
         if self._counts[_MISSING] or self._counts[_DIFFERENT]:
             commands.append(sync_command(config, reference, [other]))
         if self._counts[_SURPLUS]:
             commands.append(
-                sync_command(config, other, [s for s in self._corpus if s is not other])
+                sync_command(
+                    config, other, [i for i in self._corpus if i is not other and not i.is_sharded]
+                )
             )
         advice = "If they were meant to be deleted, add --prune and copy the other way."
         if self._counts[_DIFFERENT]:
@@ -124,9 +127,3 @@ class Comparison:
                 f"That keeps the versions in {reference.name}. If those are older, swap the names."
             )
         return f"Run `{' && '.join(commands)}`. {advice}"
-
-
-async def _look_up(
-    target: Target, records: Sequence[Record], fields: bool = True
-) -> dict[str, Record]:
-    return await target.do(partial(counterparts, target, records, fields=fields))

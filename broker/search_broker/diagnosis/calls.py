@@ -13,6 +13,8 @@ from search_broker.settings.services import RemoteSettings, ServiceSettings
 
 T = TypeVar("T")
 
+_CALLS_IN_A_COMPARISON = 6
+
 _CREDENTIALS = ("api_key", "password", "aws", "headers")
 
 
@@ -69,3 +71,16 @@ def failure(section: str, settings: ServiceSettings, replica: int, error: Backen
     else:
         key, fix = url, f"Check that `url` is the address of a service of type {settings.type}."
     return Finding("problem", f"{section}.{key}".rstrip("."), f"{urls[replica]}: {error}", fix)
+
+
+async def compared(comparison: Awaitable[T], key: str, patience: float) -> T | Finding:
+    """`patience` is for one call, of which a comparison makes several."""
+    try:
+        return await within(_CALLS_IN_A_COMPARISON * patience, comparison)
+    except BackendError as error:
+        return untested(key, error)
+
+
+def untested(key: str, error: BackendError) -> Finding:
+    fix = "If a service is only slow, pass a longer --timeout."
+    return Finding("problem", key, f"could not be tested: {error}", fix)

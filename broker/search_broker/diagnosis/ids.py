@@ -1,16 +1,28 @@
 """Whether two backends give the same documents the same ids, as fusion needs."""
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from search_broker.diagnosis.indexes import Index
 from search_broker.diagnosis.joins import find_join
 from search_broker.diagnosis.likeness import strangers
-from search_broker.diagnosis.matching import CONVINCING, Side, best_match
+from search_broker.diagnosis.matching import CONVINCING, Match, Side, best_match, match
 from search_broker.diagnosis.subject import Subject
 from search_broker.model.diagnosing import Finding
 from search_broker.model.keys import split_key
 
 
-async def check_ids(first: Subject, second: Subject) -> Finding:
-    both, key = f"{first.name} and {second.name}", f"{second.key}.id_field"
-    found = await best_match(Side.configured(first), Side.configured(second))
+class Unrelated(NamedTuple):
+    """No setting would give them the same documents under the same ids."""
+
+    finding: Finding
+    has_collisions: bool
+
+
+async def check_ids(index: Index, second: Subject) -> Finding | Unrelated:
+    first = index.first
+    both, key = f"{index.name} and {second.name}", f"{second.key}.id_field"
+    found = await _match(index, Side.configured(second))
     if found is None:
         message = f"the ids of {both} could not be compared"
         return Finding("warning", key, message, "Pass a --query that both have hits for.")
@@ -20,7 +32,7 @@ async def check_ids(first: Subject, second: Subject) -> Finding:
         return Finding("ok", "backends", f"{both} share {shared}")
 
     if different:
-        examples = ", ".join(repr(split_key(key)[0][:40]) for key in different[:3])
+        examples = examples_of(different)
         message = f"{both} give the same ids to different documents, such as {examples}"
     elif found.twins:
         message = f"{both} share only {shared}"
@@ -34,9 +46,18 @@ async def check_ids(first: Subject, second: Subject) -> Finding:
         if not (first.diagnostician and second.diagnostician):
             return Finding("ok", "backends", f"{both} have ids in common")  # Searches miss some.
         return Finding("warning", key, message, "If they should hold the same, index both again.")
-    fix = (
-        "If they hold the same documents, store one id in both and name it in `id_field`. "
-        "If they are unrelated, say so:"
-    )
-    change = {"backends": {second.name: {"id_prefix": f"{second.name}:"}}}
-    return Finding("problem", key, message, fix, change)
+    fix = "Store one id in both, and name it in `id_field`."
+    return Unrelated(Finding("problem", key, message, fix), bool(different))
+
+
+def examples_of(keys: Sequence[str]) -> str:
+    return ", ".join(repr(split_key(key)[0][:40]) for key in keys[:3])
+
+
+async def _match(index: Index, side: Side) -> Match | None:
+    """Two indexes need not be split in the same way, so any shard may have an id."""
+    if len(index.shards) == 1:
+        return await best_match(Side.configured(index.first), side)
+    found = [each for s in index.shards if (each := await match(side, Side.configured(s)))]
+    twins = {key: pair for each in found for key, pair in each.twins.items()}
+    return Match(found[0].asked, twins) if found else None

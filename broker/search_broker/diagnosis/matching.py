@@ -29,6 +29,11 @@ class Side(NamedTuple):
         group_path = subject.stored(group_by) if group_by else None
         return cls(subject, subject.documents.id_path, is_hashed, group_path)
 
+    @classmethod
+    def ungrouped(cls, subject: Subject) -> Self:
+        """A document's chunks may rightly lie in several shards."""
+        return cls.configured(subject)._replace(group_path=None)
+
     def value(self, specimen: Specimen) -> str | None:
         return self._group(specimen) or specimen.identifier(self.path)
 

@@ -8,10 +8,11 @@ from typing import Any, TypeVar
 from msgspec.structs import replace
 
 from search_broker.components import Components
-from search_broker.diagnosis.agreement import Comparison, fullest, is_written_by_us, sync_command
-from search_broker.diagnosis.calls import failure, together, within
+from search_broker.diagnosis.agreement import fullest, is_written_by_us, sync_command
+from search_broker.diagnosis.calls import compared, failure, together, within
+from search_broker.diagnosis.corpus import CorpusCheck, scrubbed
 from search_broker.diagnosis.fields import check_fields
-from search_broker.diagnosis.ids import check_ids
+from search_broker.diagnosis.indexes import corpora_of
 from search_broker.diagnosis.services import ANY_QUERY, inspect, try_embedder, try_searching
 from search_broker.diagnosis.subject import Subject
 from search_broker.diagnosis.vectors import check_model, check_own_vectors, wrong_dimensions
@@ -21,6 +22,7 @@ from search_broker.model.filter_syntax import Scope, parse_scope
 from search_broker.search import checks
 from search_broker.search.arguments import SearchArguments
 from search_broker.settings.schema import BrokerSettings
+from search_broker.writing.choosing import holding
 from search_broker.writing.patience import Patience
 from search_broker.writing.targets import Target
 
@@ -30,7 +32,6 @@ T = TypeVar("T")
 _PATIENCE = 5.0
 # Preparing may download a model.
 _PATIENCE_TO_PREPARE = 300.0
-_CALLS_IN_A_COMPARISON = 6
 _NOBODY = "search-broker-check"
 
 
@@ -88,19 +89,26 @@ class _Run:
         await together(self._examine(subject, usable) for subject in usable)
         findings = self._scrubbed(findings)
         self._found = {subject: self._scrubbed(found) for subject, found in self._found.items()}
-        # Scrubbing also shortens, and the commands that are suggested from here on must stay whole.
-        agreement, drifted = await self._compare_records(usable, config)
+        ours = list(compress(self.subjects, await together(map(is_written_by_us, self.subjects))))
+        no_id = list(filter(self._has_no_id, usable))
+        corpus_check = CorpusCheck(ours, no_id, config, self._components.observer.scrub)
+        of_corpora: list[Finding] = []
+        for corpus in corpora_of(self.subjects):
+            whole = [index for index in corpus if all(shard in usable for shard in index.shards)]
+            of_corpora += await corpus_check.findings(whole)
+            plain = [index for index in corpus if not index.is_sharded and index.first in ours]
+            if sources := [index for index in plain if index in whole]:
+                for other in (index for index in plain if index not in whole):
+                    command = sync_command(config, fullest(sources), [other])
+                    await self._offer_to_fill(other.first, command)
         for subject, found in self._found.items():
             if all(finding.level == "ok" for finding in found):
                 findings.append(_summary(subject))
             findings += found
-
-        comparable = [s for s in usable if not self._has_no_id(s) and s not in drifted]
-        return findings + self._scrubbed(await self._compare_ids(comparable)) + agreement
+        return findings + of_corpora
 
     def _scrubbed(self, findings: list[Finding]) -> list[Finding]:
-        scrub = self._components.observer.scrub
-        return [replace(f, message=scrub(f.message), fix=f.fix and scrub(f.fix)) for f in findings]
+        return scrubbed(findings, self._components.observer.scrub)
 
     def _store_of(self, name: str) -> Target | None:
         with suppress(InvalidQuery):
@@ -173,38 +181,12 @@ class _Run:
         except BackendError as error:
             found.append(failure(subject.key, subject.settings, subject.replica, error))
             return
-        others = [other for other in usable if other is not subject]
-        related = [other for other in others if _are_related(subject, other)]
+        held = holding(subject.settings)
+        related = [
+            each for each in usable if each is not subject and holding(each.settings) == held
+        ]
         if verdict := await self._compare(check_model(subject, related), f"{subject.key}.embedder"):
             found.append(verdict)
-
-    async def _compare_records(
-        self, usable: list[Subject], config: str
-    ) -> tuple[list[Finding], list[Subject]]:
-        """Also returns the backends whose ids join, but whose documents have drifted apart."""
-        findings: list[Finding] = []
-        drifted: list[Subject] = []
-        corpora: dict[str, list[Subject]] = {}
-        is_ours = await together(map(is_written_by_us, self.subjects))
-        ours = list(compress(self.subjects, is_ours))
-        for subject in filter(usable.__contains__, ours):
-            corpora.setdefault(subject.settings.id_prefix, []).append(subject)
-        for corpus in corpora.values():
-            reference = fullest(corpus)
-            for other in ours:
-                if other is reference or not _are_related(reference, other):
-                    continue
-                if other not in corpus:
-                    await self._offer_to_fill(other, sync_command(config, reference, [other]))
-                    continue
-                comparison = Comparison(reference, other, corpus)
-                try:
-                    findings.append(await comparison.finding(config))
-                except BackendError as error:
-                    findings += self._scrubbed([_untested(other.key, error)])
-                if findings[-1].level != "ok" and comparison.has_common_keys:
-                    drifted.append(other)
-        return findings, drifted
 
     async def _offer_to_fill(self, subject: Subject, command: str) -> None:
         assert subject.target
@@ -214,25 +196,8 @@ class _Run:
                     fix = f"{found[0].fix or ''} To fill it, run `{command}`."
                     found[0] = replace(found[0], fix=fix.strip())
 
-    async def _compare_ids(self, subjects: list[Subject]) -> list[Finding]:
-        """Backends that share the ids of the first need not be compared with each other."""
-        findings: list[Finding] = []
-        while subjects:
-            first, *others = subjects
-            related = [other for other in others if _are_related(first, other)]
-            found = await together(
-                self._compare(check_ids(first, other), f"{other.key}.id_field") for other in related
-            )
-            findings += found
-            agreed = {other for other, f in zip(related, found, strict=True) if f.level == "ok"}
-            subjects = [other for other in others if other not in agreed]
-        return findings
-
     async def _compare(self, comparison: Awaitable[T], key: str) -> T | Finding:
-        try:
-            return await within(_CALLS_IN_A_COMPARISON * self._patience, comparison)
-        except BackendError as error:
-            return _untested(key, error)
+        return await compared(comparison, key, self._patience)
 
     def _any_scope(self) -> Scope:
         """A real document's, unless the user gave one."""
@@ -245,15 +210,6 @@ class _Run:
     def _has_no_id(self, subject: Subject) -> bool:
         keys = (f"{subject.key}.id_field", f"{subject.key}.id_hash")
         return any(f.level == "problem" and f.key in keys for f in self._found[subject])
-
-
-def _untested(key: str, error: BackendError) -> Finding:
-    fix = "If a service is only slow, pass a longer --timeout."
-    return Finding("problem", key, f"could not be tested: {error}", fix)
-
-
-def _are_related(first: Subject, second: Subject) -> bool:
-    return first.settings.id_prefix == second.settings.id_prefix
 
 
 def _summary(subject: Subject) -> Finding:
