@@ -104,6 +104,9 @@ class _HitNode(TextNode):
     def hash(self) -> str:
         """LlamaIndex merges results by this, so it must not vary with the query."""
         own = {k: v for k, v in self.metadata.items() if k.lstrip("_") != BOOKKEEPING}
+        for key in self.metadata.keys() - own.keys():
+            if isinstance(kept := self.metadata[key], dict) and "corpus" in kept:
+                own[BOOKKEEPING] = kept["corpus"]
         return TextNode(id_=self.id_, text=self.text, metadata=own).hash
 
 

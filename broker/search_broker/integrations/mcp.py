@@ -6,7 +6,7 @@ import sys
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import redirect_stdout
 from importlib.metadata import version
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 import msgspec
 from msgspec import Meta, Struct
@@ -63,13 +63,12 @@ def server_for(
     )
 
     async def search(asked: Arguments) -> dict[str, Any]:
-        found = await broker.search(
-            asked.query, limit=asked.limit, filter=asked.filter, scope=fixed
-        )
-        return _summary(found)
+        return _summary(await broker.search(**msgspec.structs.asdict(asked), scope=fixed))
 
     reads = types.ToolAnnotations(read_only_hint=True)
-    tools = {"search": _Tool(f"{description} {_RESULT_HELP}", Arguments, reads, search)}
+    tools = {
+        "search": _Tool(f"{description} {_RESULT_HELP}", _arguments_for(broker), reads, search)
+    }
     if memory:
         tools["remember"] = _Tool(
             REMEMBER_HELP, Remember, _changes(is_idempotent=False), memory.remember
@@ -119,6 +118,16 @@ async def serve_stdio(
                 await server.run(requests, replies, server.create_initialization_options())
 
 
+def _arguments_for(broker: Broker) -> type[Struct]:
+    """The model can choose among corpora, if there are several."""
+    corpora = dict.fromkeys(each.corpus_name for each in broker.settings.backends.values())
+    if len(corpora) == 1:
+        return Arguments
+    names: Any = list[Literal[*filter(None, corpora)]]  # type: ignore[misc]
+    described = Annotated[names | None, Meta(description="Where to search. By default, in all.")]
+    return msgspec.defstruct("Arguments", [("corpora", described, None)], bases=(Arguments,))
+
+
 def _changes(is_idempotent: bool) -> types.ToolAnnotations:
     """Even `remember` is destructive: given an id, it replaces a document."""
     return types.ToolAnnotations(
@@ -166,6 +175,8 @@ def _excerpt(hit: Hit) -> dict[str, Any]:
             continue
         room -= len(name) + min(len(encoded[name]), share)
     excerpt: dict[str, Any] = {"id": hit.id[:_MAX_LABEL_LENGTH], "fields": fields}
+    if hit.corpus:
+        excerpt["corpus"] = hit.corpus
     if fields != hit.fields or excerpt["id"] != hit.id:
         excerpt["truncated"] = True
     return excerpt

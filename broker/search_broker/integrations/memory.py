@@ -41,6 +41,9 @@ class Remember(Struct, forbid_unknown_fields=True):
 
 class Forget(Struct, forbid_unknown_fields=True):
     ids: Annotated[list[_Id], Meta(min_length=1, max_length=100, description="What to delete.")]
+    corpus: Annotated[
+        str | None, Meta(description="The `corpus` that `search` gave with the ids, if any.")
+    ] = None
 
 
 class Memory:
@@ -75,5 +78,14 @@ class Memory:
         return {"id": id}
 
     async def forget(self, asked: Forget) -> dict[str, Any]:
-        response = await self._broker.delete(asked.ids, scope=self._scope, corpus=self._corpus)
+        # Another corpus's id may name an unrelated document here.
+        own = {
+            each.corpus_name
+            for each in self._broker.settings.backends.values()
+            if self._corpus in (each.corpus_name, each.id_prefix)
+        }
+        if self._corpus is not None and asked.corpus not in (None, *own):
+            raise InvalidQuery(f"only documents of {self._corpus!r} can be deleted")
+        corpus = asked.corpus if self._corpus is None else self._corpus
+        response = await self._broker.delete(asked.ids, scope=self._scope, corpus=corpus)
         return {"deleted": response.count}

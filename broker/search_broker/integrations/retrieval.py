@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, NamedTuple, Self, TypeVar
 
 import msgspec
@@ -36,6 +36,7 @@ class Retrieved(list[T]):
 
 class Passage(NamedTuple):
     id: str
+    """Unique among corpora, since frameworks merge documents that have one id."""
     text: str
     score: float
     metadata: dict[str, Any]
@@ -91,6 +92,14 @@ class Retrieval:
         documents.response = response
         return documents
 
+    @cached_property
+    def _named_corpora(self) -> frozenset[str]:
+        """Those whose ids may collide. An `id_prefix` is already a part of each id."""
+        backends = self.blocking.broker.settings.backends.values()
+        if len({each.corpus_name for each in backends}) == 1:
+            return frozenset()
+        return frozenset(each.corpus for each in backends if each.corpus)
+
     def _passage(self, hit: Hit, degraded: bool) -> Passage:
         # `pop_at` reaches into nested fields, which the response must keep.
         metadata = msgspec.to_builtins(hit.fields) if "." in self.text_field else dict(hit.fields)
@@ -114,7 +123,10 @@ class Retrieval:
         }
         if hit.highlights:
             metadata[key]["highlights"] = hit.highlights
-        return Passage(hit.id, text, score, metadata, key)
+        if hit.corpus:
+            metadata[key] |= {"corpus": hit.corpus, "id": hit.id}
+        id = f"{hit.corpus}:{hit.id}" if hit.corpus in self._named_corpora else hit.id
+        return Passage(id, text, score, metadata, key)
 
 
 def _within(fixed: Scope, asked: Scope) -> Scope:
