@@ -32,11 +32,12 @@ def tune(
     from search_broker.evaluation.dataset import read_dataset
     from search_broker.files.problems import BadInput
     from search_broker.model.errors import ConfigError
+    from search_broker.search.federation.layout import Layout
     from search_broker.settings.load import load_file
 
     settings, data = load_file(config), read_dataset(dataset, qrels, split)
-    if len(settings.backends) < 2:
-        raise ConfigError(f"{config} has one backend, so there is no fusion to tune")
+    if len((layout := Layout(settings.backends)).lists) < 2:
+        raise ConfigError(f"{config} has one backend, or its shards, so there is no fusion to tune")
     if len(data.queries) < tuning.FEWEST_QUERIES:
         raise BadInput(
             f"tuning needs at least {tuning.FEWEST_QUERIES} judged queries, "
@@ -46,19 +47,31 @@ def tune(
         data.notes.append(
             f"tuned with {' and '.join(stages)} off: confirm any change with `search-broker eval`"
         )
-    fusion_only = settings.model_copy(update={"feedback": False, "rerank": None})
+    # With equal weights, the hits' scores say how any corpora are merged.
+    equal = {
+        name: each.model_copy(update={"weight": 1.0}) for name, each in settings.backends.items()
+    }
+    fusion_only = settings.model_copy(update={"feedback": False, "rerank": None, "backends": equal})
     retrieved = judged.search_all(fusion_only, data, vectors, filter, scope, allow_degraded)
 
-    names = list(settings.backends)
-    weights = tuple(backend.weight for backend in settings.backends.values())
-    advice = tuning.tune(
-        [
-            ([o.backends[name].ranking for name in names], o.query.grades)
-            for o in retrieved.outcomes
-        ],
-        names,
-        tuning.Fusion(settings.fusion.method, settings.fusion.k, weights),
+    names, outcomes = list(layout.lists), retrieved.outcomes
+    firsts = [settings.backends[shards[0]] for shards in layout.lists.values()]
+    corpora = tuning.Corpora(
+        [each.corpus_name for each in firsts],
+        [outcome.scores for outcome in outcomes],
+        are_named=any(each.corpus for each in firsts),
     )
+    advice = tuning.tune(
+        [([o.backends[name].ranking for name in names], o.query.grades) for o in outcomes],
+        names,
+        tuning.Fusion(settings.fusion.method, settings.fusion.k, tuple(b.weight for b in firsts)),
+        corpora if len(layout.corpora) > 1 else None,
+    )
+    if advice.settings:
+        advice.settings["backends"] = {
+            shard: dict(weight)
+            for shard, weight in layout.by_backend(advice.settings["backends"]).items()
+        }
     if as_json:
         caveats = {"degraded": bool(retrieved.degraded), "notes": retrieved.notes}
         print_json(msgspec.json.encode(msgspec.structs.asdict(advice) | caveats))

@@ -6,18 +6,21 @@ from pathlib import Path
 from typing import Any
 
 import anyio
+from msgspec.structs import replace
 
 from search_broker.broker import Broker
 from search_broker.evaluation.dataset import Dataset, Query
 from search_broker.evaluation.id_check import IdCheck
 from search_broker.evaluation.measures import TOP
+from search_broker.evaluation.naming import Naming
 from search_broker.evaluation.rankings import Ranking
 from search_broker.files.problems import BadInput, counted, quoted, some_of
 from search_broker.files.vectors import VectorFile
 from search_broker.model.errors import BrokerError, SearchFailed
-from search_broker.ranking.identity import keys_of
+from search_broker.search.arguments import SearchArguments
 from search_broker.search.backend.answer import Answer
 from search_broker.search.backend.identity import RankedList
+from search_broker.search.federation.ballots import Ballot, ballots_of
 from search_broker.settings.schema import BrokerSettings
 
 # The last pause outlasts a breaker's first opening.
@@ -51,7 +54,10 @@ class Outcome:
     query: Query
     fused: Result
     backends: dict[str, Result]
+    """An index's shards are one list, under its own name."""
     faults: list[str]
+    scores: dict[str, list[float]] = field(default_factory=dict)
+    """For each corpus, the scores that placed its hits among the others', best first."""
 
 
 @dataclass(frozen=True)
@@ -87,11 +93,13 @@ class _Searcher:
         self.depth = max(settings.depth, TOP)
         self.broker, self._options = Broker(settings, on_lists=self._keep_lists), options
         self._vectors = _query_vectors(self.broker, dataset, options.vectors)
-        self._spelling = dict(dataset.spelling)
+        self._layout = self.broker.loop_owner.components.layout
+        self._naming = Naming(dataset.spelling)
         self._checks = {
             name: IdCheck(name, each, dataset) for name, each in settings.backends.items()
         }
         self._first_lists: dict[str, RankedList] = {}
+        self._ballots: list[Ballot] = []
         self._retried = self._degraded_in_a_row = 0
 
     async def search_until_whole(self, query: Query) -> Outcome:
@@ -112,11 +120,15 @@ class _Searcher:
             raise Degraded("\n  ".join(lines))
         self._degraded_in_a_row = self._degraded_in_a_row + 1 if outcome.faults else 0
         for name, ranked in self._first_lists.items():
-            self._checks[name].observe(query, ranked)
+            ids = [self._naming.judged(id, self._layout.corpus_of[name]) for id in ranked.ids]
+            self._checks[name].observe(query, replace(ranked, ids=ids))
         return outcome
 
     def _keep_lists(self, answers: Sequence[Answer]) -> None:
         self._first_lists = {each.name: each.lists[0] for each in answers if each.lists}
+        arguments = SearchArguments("any", limit=self.depth, scope=self._options.scope)
+        context = self.broker.loop_owner.components.resolver.resolve(arguments)
+        self._ballots = ballots_of(answers, context)
 
     def findings(self) -> list[str]:
         """What the reader of the scores should know. Raises if they could only be zero."""
@@ -126,6 +138,11 @@ class _Searcher:
             raise BadInput("\n  ".join(["no hit is a document that the judgments name", *notes]))
         if silent := [name for name, check in self._checks.items() if not check.examples]:
             notes.append(f"no query had any hit from {some_of(silent)}")
+        if shared := self._naming.ambiguous:
+            notes.append(
+                f"several corpora have the judged ids {some_of(sorted(shared))}, and the first hit "
+                "with each got the credit: write them as CORPUS:ID in the judgments"
+            )
         if self._retried:
             notes.append(
                 f"retried {counted(self._retried, 'degraded answer')}; "
@@ -134,7 +151,9 @@ class _Searcher:
         return notes
 
     async def _search(self, query: Query) -> Outcome:
-        self._first_lists = {}
+        self._first_lists, self._ballots = {}, []
+        self._naming.next_query(query.grades)
+        placed: dict[str, list[float]] = {}
         try:
             response = await self.broker.search(
                 query.text,
@@ -146,22 +165,28 @@ class _Searcher:
         except SearchFailed as failure:
             fused, reports, stages = Result(), failure.backends, {}
         else:
-            ranking = self._ranking((hit.id, hit.score) for hit in response.hits)
+            ranking = self._ranking((h.id, h.corpus or "", h.score) for h in response.hits)
+            for hit in sorted(response.hits, key=lambda each: -each.score):
+                placed.setdefault(hit.corpus or "", []).append(hit.score)
             fused = Result(ranking, response.took_ms)
             reports, stages = response.backends, response.stages
-        backends = dict.fromkeys(reports, Result())
-        for name, ranked in self._first_lists.items():
-            scores = (candidate.score for candidate in ranked.candidates)
-            ranking = self._ranking(zip(ranked.ids, scores, strict=True))
-            backends[name] = Result(ranking, reports[name].took_ms)
+        backends = dict.fromkeys(self._layout.lists, Result())
+        for ballot in self._ballots:
+            corpus, origins = (
+                ballot.answer.backend.corpus,
+                map(ballot.origin, ballot.places.values()),
+            )
+            hits = ((each.ids[at], corpus, each.candidates[at].score) for _, each, at in origins)
+            took_ms = max(reports[shard].took_ms for shard in self._layout.lists[ballot.name])
+            backends[ballot.name] = Result(self._ranking(hits), took_ms)
         every_report = (*reports.items(), *stages.items())
         faults = [f"{name}: {report}" for name, report in every_report if report.status != "ok"]
-        return Outcome(query, fused, backends, faults)
+        return Outcome(query, fused, backends, faults, placed)
 
-    def _ranking(self, hits: Iterable[tuple[object, float | None]]) -> Ranking:
+    def _ranking(self, hits: Iterable[tuple[object, str, float | None]]) -> Ranking:
         ranking: dict[str, float | None] = {}
-        for id, score in hits:
-            ranking.setdefault(self._spelling.setdefault(keys_of([id])[0], str(id)), score)
+        for id, corpus, score in hits:
+            ranking.setdefault(self._naming.name(id, corpus), score)
         return ranking
 
 

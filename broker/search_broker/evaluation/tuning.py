@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from search_broker.evaluation.measures import Difference, Grades, difference, ndcg
 from search_broker.evaluation.rankings import Ranking, fuse_rankings
+from search_broker.ranking.corpora import merge
 
 FEWEST_QUERIES = 20
 FOLDS, REPEATS = 5, 20
@@ -26,6 +27,21 @@ _MOST_WEIGHTINGS = 81
 
 Judged = tuple[Sequence[Ranking], Grades]
 """One query's lists, in the order of the backends, and its judgments."""
+Scores = Mapping[str, Sequence[float]]
+
+
+class Corpora(Struct, frozen=True):
+    """What it takes to merge corpora as a search does."""
+
+    of_lists: Sequence[str]
+    scores: Sequence[Scores]
+    """For each query and corpus, the scores that place its hits. Fusion does not change them."""
+    are_named: bool
+    """If not, they are merged only while all weights are equal."""
+
+    def keeps_all(self, fusion: "Fusion") -> bool:
+        heard = zip(self.of_lists, fusion.weights, strict=True)
+        return {corpus for corpus, weight in heard if weight} == set(self.of_lists)
 
 
 class Fusion(Struct, frozen=True):
@@ -36,6 +52,25 @@ class Fusion(Struct, frozen=True):
     def ndcg(self, query: Judged) -> float:
         rankings, grades = query
         return ndcg(fuse_rankings(rankings, self.weights, self.method, self.k)[0], grades)
+
+    def ndcgs(self, queries: Sequence[Judged], corpora: Corpora | None) -> list[float]:
+        if not corpora or not (corpora.are_named or len(set(self.weights)) == 1):
+            return list(map(self.ndcg, queries))
+        return [
+            ndcg(self._merged(rankings, corpora.of_lists, scores), grades)
+            for (rankings, grades), scores in zip(queries, corpora.scores, strict=True)
+        ]
+
+    def _merged(
+        self, rankings: Sequence[Ranking], corpora: Sequence[str], scores: Scores
+    ) -> list[str]:
+        orders, values = {}, {}
+        for corpus in dict.fromkeys(corpora):
+            own = [at for at, each in enumerate(corpora) if each == corpus]
+            lists, weights = [rankings[at] for at in own], [self.weights[at] for at in own]
+            orders[corpus] = fuse_rankings(lists, weights, self.method, self.k)[0]
+            values[corpus] = scores.get(corpus, ()) if any(weights) else ()
+        return merge(orders, values)[0]
 
 
 class Advice(Struct):
@@ -54,9 +89,19 @@ class Advice(Struct):
     queries: int
 
 
-def tune(queries: Sequence[Judged], backends: Sequence[str], current: Fusion) -> Advice:
-    candidates = _candidates(current)
-    fused = np.array([[fusion.ndcg(query) for query in queries] for fusion in candidates])
+def tune(
+    queries: Sequence[Judged],
+    backends: Sequence[str],
+    current: Fusion,
+    corpora: Corpora | None = None,
+) -> Advice:
+    """With several corpora, no advice leaves one of them unsearched."""
+    candidates = [
+        each
+        for each in _candidates(current)
+        if not corpora or each is current or corpora.keeps_all(each)
+    ]
+    fused = np.array([fusion.ndcgs(queries, corpora) for fusion in candidates])
     alone = np.array([[ndcg(ranking, grades) for ranking in lists] for lists, grades in queries]).T
     now, tuned, best_alone = fused[0].tolist(), _held_out(fused), _held_out(alone)
     gain = difference(tuned, now, _CONFIDENCE)
@@ -67,7 +112,7 @@ def tune(queries: Sequence[Judged], backends: Sequence[str], current: Fusion) ->
     )
     best = candidates[int(fused.mean(axis=1).argmax())]
     verdict: Literal["change", "keep", "alone"] = "keep"
-    if alone_wins:
+    if alone_wins and not corpora:
         verdict = "alone"
     elif _is_real(gain):
         verdict = "change" if np.count_nonzero(best.weights) > 1 else "alone"
