@@ -57,6 +57,13 @@ def parse_object(text: str | None, option: str) -> Any:
     return value
 
 
+def parse_corpora(options: list[str] | None) -> Any:
+    """Names, or one JSON object with a `limit` and a `filter` for each."""
+    if options and len(options) == 1 and options[0].lstrip().startswith(("{", "[")):
+        return parse_json(options[0], "--corpora")
+    return parse_names(options)
+
+
 def parse_timeout(text: str | None) -> float | None:
     from search_broker.settings.values import parse_duration
 

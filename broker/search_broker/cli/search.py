@@ -1,12 +1,13 @@
 """`search-broker search`: one search, printed."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from search_broker.cli.options import (
     AsJson,
     ConfigFile,
+    parse_corpora,
     parse_json,
     parse_names,
     parse_timeout,
@@ -60,6 +61,23 @@ def search(
     vector: Annotated[
         str | None, typer.Option(metavar="JSON|@FILE", help="The query's vector, ready made.")
     ] = None,
+    corpora: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="A,B|JSON", help='Search only these corpora, or \'{"help": {"limit": 2}}\'.'
+        ),
+    ] = None,
+    total: Annotated[bool, typer.Option("--total", help="Count the matches.")] = False,
+    facet: Annotated[
+        list[str] | None,
+        typer.Option(metavar="FIELD", help="Count its values among the matches. Repeatable."),
+    ] = None,
+    facet_limit: Annotated[
+        int, typer.Option(metavar="N", help="The most values of each facet.")
+    ] = 100,
+    stream: Annotated[
+        bool, typer.Option("--stream", help="Print a whole answer as each backend lands.")
+    ] = False,
 ) -> None:
     """Search every backend and print the fused ranking.
 
@@ -67,37 +85,50 @@ def search(
     settings or arguments cannot be used.
     """
     import asyncio
+    from contextlib import aclosing
 
     import msgspec
 
     from search_broker import Broker
 
-    field_names, seconds = parse_names(fields), parse_timeout(timeout)
-    weights, query_vector = parse_weights(weight), parse_vector(vector)
-
-    async def ask() -> "SearchResponse":
-        async with Broker.from_yaml(config) as broker:
-            return await broker.search(
-                " ".join(query),
-                limit=limit,
-                filter=parse_json(filter, "--filter"),
-                scope=parse_json(scope, "--scope"),
-                group_by=group_by,
-                cursor=cursor,
-                variants=variant or None,
-                highlight=highlight,
-                neighbours=neighbours,
-                fields=field_names,
-                timeout=seconds,
-                backends=parse_names(backend),
-                weights=weights,
-                vector=query_vector,
-            )
-
-    response = asyncio.run(ask())
-    if as_json:
-        print_json(msgspec.json.encode(response))
-    else:
+    arguments: dict[str, Any] = {
+        "query": " ".join(query),
+        "limit": limit,
+        "filter": parse_json(filter, "--filter"),
+        "scope": parse_json(scope, "--scope"),
+        "group_by": group_by,
+        "cursor": cursor,
+        "variants": variant or None,
+        "highlight": highlight,
+        "neighbours": neighbours,
+        "fields": parse_names(fields),
+        "timeout": parse_timeout(timeout),
+        "backends": parse_names(backend),
+        "weights": parse_weights(weight),
+        "vector": parse_vector(vector),
+        "corpora": parse_corpora(corpora),
+        "total": total,
+        "facets": parse_names(facet),
+        "facet_limit": facet_limit,
+    }
+    broker = Broker.from_yaml(config)
+    if not as_json:  # Now, so that a stream's deadline does not run meanwhile.
         from search_broker.cli.tables import print_response
 
-        print_response(response, field_names)
+    def show(response: "SearchResponse") -> None:
+        if as_json:
+            print_json(msgspec.json.encode(response))
+        else:
+            lists = {name: each.shard_of or name for name, each in broker.settings.backends.items()}
+            print_response(response, arguments["fields"], lists)
+
+    async def ask() -> "SearchResponse":
+        async with broker:
+            if not stream:
+                return await broker.search(**arguments)
+            async with aclosing(broker.stream(**arguments)) as responses:
+                while not (response := await anext(responses)).is_final:
+                    await asyncio.to_thread(show, response)  # A pager must not hold the search up.
+            return response
+
+    show(asyncio.run(ask()))

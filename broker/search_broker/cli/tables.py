@@ -16,34 +16,44 @@ from rich.table import Table
 from rich.text import Text
 
 from search_broker.cli.terminal import printable
-from search_broker.model.results import Hit, Report, SearchResponse
+from search_broker.model.results import FacetValue, Hit, Report, SearchResponse
 
-_STATUS_STYLES = {"ok": "green", "partial": "yellow", "skipped": "dim"}
+_STATUS_STYLES = {"ok": "green", "partial": "yellow", "skipped": "dim", "pending": "dim"}
 _SUMMARY_LENGTH = 120
 _MIN_SUMMARY_WIDTH = 24
 _MIN_ID_WIDTH = 12
 _COLUMN_GAP = 2
 
 
-def print_response(response: SearchResponse, fields: Sequence[str] | None = None) -> None:
+def print_response(
+    response: SearchResponse,
+    fields: Sequence[str] | None = None,
+    lists: Mapping[str, str] | None = None,
+) -> None:
+    """`lists` has the name that each backend votes under."""
+    answered = [name for name, report in response.backends.items() if report.count]
+    voters = list(dict.fromkeys((lists or {}).get(name, name) for name in answered))
     console = Console(highlight=False)
     if not console.is_terminal:
         console.width = 10_000  # A pipe has no edge, and grep wants each hit on one line.
     with console.capture() as capture:
         if response.hits:
-            console.print(_hits_table(response, fields, console.width), "")
+            console.print(_hits_table(response.hits, voters, fields, console.width), "")
+        for name, values in response.facets.items():
+            console.print(_facet_table(name, values), "")
         console.print(_backends_table(response.backends | response.stages), "")
-        console.print(_verdict(response))
+        console.print(_verdict(response), end="\n" if response.is_final else "\n\n")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     print(*(line.rstrip() for line in capture.get().splitlines()), sep="\n", flush=True)
 
 
-def _hits_table(response: SearchResponse, fields: Sequence[str] | None, width: int) -> Table:
-    hits = response.hits
-    voters = [name for name, report in response.backends.items() if report.count]
+def _hits_table(
+    hits: Sequence[Hit], voters: Sequence[str], fields: Sequence[str] | None, width: int
+) -> Table:
     positions = [_cell(str(position), "dim") for position in range(1, len(hits) + 1)]
     ids = [_cell(hit.id, "cyan") for hit in hits]
+    corpora = [_cell(hit.corpus or "") for hit in hits]
     scores = [_cell(f"{hit.score:.5f}") for hit in hits]
     ranks = [[_rank(hit, name) for hit in hits] for name in voters]
     summaries = [_cell(_summary(hit.fields, fields)) for hit in hits]
@@ -51,22 +61,34 @@ def _hits_table(response: SearchResponse, fields: Sequence[str] | None, width: i
     # Numbers are never cut. An id folds rather than lose characters; the summary gets the rest.
     numbers = zip(["#", "score", *voters], [positions, scores, *ranks], strict=True)
     room = width - sum(_width(header, cells) + _COLUMN_GAP for header, cells in numbers)
+    room -= _width("corpus", corpora) + _COLUMN_GAP if any(corpora) else 0
     reserved = min(_width("", summaries), _MIN_SUMMARY_WIDTH) + _COLUMN_GAP
     id_width = min(_width("id", ids), max(room - reserved, _MIN_ID_WIDTH))
     summary_width = max(room - id_width - _COLUMN_GAP, _MIN_ID_WIDTH)
 
     table = _table()
     table.add_column("#", justify="right", no_wrap=True)
+    if any(corpora):
+        table.add_column("corpus", no_wrap=True)
     table.add_column("id", width=id_width, overflow="fold")
     table.add_column("score", justify="right", no_wrap=True)
     for name in voters:
         table.add_column(_cell(name), justify="right", overflow="fold")
-    columns = [positions, ids, scores, *ranks]
+    columns = [positions, *([corpora] if any(corpora) else []), ids, scores, *ranks]
     if any(summaries):
         table.add_column("document", max_width=summary_width, no_wrap=not fields)
         columns.append(summaries)
     for row in zip(*columns, strict=True):
         table.add_row(*row)
+    return table
+
+
+def _facet_table(name: str, values: Sequence[FacetValue]) -> Table:
+    table = _table()
+    table.add_column(_cell(name), overflow="fold")
+    table.add_column("matches", justify="right", no_wrap=True)
+    for each in values:
+        table.add_row(_cell(_excerpt(each.value)), _cell(f"{each.count:,}"))
     return table
 
 
@@ -93,6 +115,10 @@ def _backends_table(reports: Mapping[str, Report]) -> Table:
 def _verdict(response: SearchResponse) -> Text:
     count = {0: "No hits", 1: "1 hit"}.get(len(response.hits), f"{len(response.hits)} hits")
     verdict = Text(f"{count} in {response.took_ms:,.0f} ms.")
+    if total := response.total:
+        verdict.append(f" Matches: {'' if total.is_exact else 'at least '}{total.value:,}.")
+    if not response.is_final:
+        verdict.append(" More is to come.")
     if response.degraded:
         verdict.append(" The answer is degraded: some results may be missing.", "bold yellow")
     return verdict
