@@ -24,7 +24,6 @@ backends:
     timeout: 1s
 
 rerank:
-  type: tei  # or cohere or voyage, with `model` and `api_key`
-  url: ${RERANK_URL:-http://localhost:8081/rerank}  # the whole endpoint
+  type: local  # ms-marco-MiniLM-L6-v2 in this process; or tei, cohere or voyage, with `url`
   window: 20  # the cost grows with this
   fields: [title, text]

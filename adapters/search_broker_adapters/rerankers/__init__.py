@@ -1,4 +1,4 @@
-"""Services that score documents against a query."""
+"""Models that score documents against a query."""
 
 from search_broker_adapters.rerankers.services import CohereReranker, TeiReranker, VoyageReranker
 

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from search_broker.plugin import ConfigError
+from search_broker_adapters.local_models.inputs import find_weights
 
-_WEIGHTS = ("model.onnx", "onnx/model.onnx")
 # By the names that sentence-transformers gives them, in flags and later in `pooling_mode`.
 _POOLINGS = {
     **dict.fromkeys(("cls_token", "cls"), "cls"),
@@ -19,10 +19,7 @@ _POOLINGS = {
 class ModelFolder:
     def __init__(self, path: Path, pooling: str | None) -> None:
         self.path = path
-        found = [name for name in _WEIGHTS if (path / name).is_file()]
-        if not found:
-            raise ConfigError(f"the embedder's path {path} has no {' or '.join(_WEIGHTS)}")
-        self.weights = found[0]
+        self.weights = find_weights(path, "the embedder's path")
         try:
             self.pooling = pooling or self._stated_pooling()
             self.max_tokens = self._config("sentence_bert_config.json").get("max_seq_length")

@@ -64,14 +64,15 @@ class Rerank(Stage):
     async def _scores(self, texts: dict[str, str], context: SearchContext) -> dict[str, float]:
         """In the fused order."""
         keys, plugin = list(texts), self._guard.plugins[0]
+        size = plugin.batch_size  # A model that is still loading may change it.
 
         async def score(start: int) -> _Scored:
-            batch = keys[start : start + plugin.batch_size]
+            batch = keys[start : start + size]
             method = methodcaller("score", context.text, [texts[key] for key in batch])
             limits = replace(context.limits(self.settings), is_repeat=start > 0)
             return list(zip(batch, await self._guard.call(method, _CANARY, limits), strict=True))
 
-        calls = [partial(score, start) for start in range(0, len(keys), plugin.batch_size)]
+        calls = [partial(score, start) for start in range(0, len(keys), size)]
         # A service must answer every batch: an order with holes is worse than the fused one.
         batches = await (_while_time(calls, context) if plugin.is_embedded else gather(calls))
         pairs = (pair for batch in batches for pair in batch)

@@ -1,0 +1,1 @@
+"""What the embedder and the reranker that run in this process share."""
