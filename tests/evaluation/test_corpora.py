@@ -58,7 +58,9 @@ def federation():
 
 
 def test_shards_are_one_system_and_another_corpus_gets_no_credit(run):
-    systems = run("eval", federation())["systems"]
+    evaluation = run("eval", federation())
+    assert evaluation["notes"] == []
+    systems = evaluation["systems"]
     assert list(systems) == ["noise", "semantic", "help", "fused"]
     assert systems["help"]["recall@50"] == 0
     whole = run("eval", {"whole": {"seed": "shopv", "skill": 0.7}}, "{}")["systems"]["whole"]

@@ -18,6 +18,9 @@ class Naming:
     def next_query(self, graded: Collection[str]) -> None:
         self._holders, self._graded = {}, graded
 
+    def names_corpus(self, corpus: str) -> bool:
+        return any(id.startswith(f"{corpus}:") for id in self._judged)
+
     def judged(self, id: object, corpus: str) -> str:
         return qualified if (qualified := f"{corpus}:{id}") in self._judged else str(id)
 

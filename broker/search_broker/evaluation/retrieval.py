@@ -132,7 +132,10 @@ class _Searcher:
 
     def findings(self) -> list[str]:
         """What the reader of the scores should know. Raises if they could only be zero."""
-        checks = self._checks.values()
+        corpus_of = self._layout.corpus_of
+        # Judgments that name corpora say nothing of the others' ids.
+        judged = set(filter(self._naming.names_corpus, self._layout.corpora)) or corpus_of.values()
+        checks = [check for name, check in self._checks.items() if corpus_of[name] in judged]
         notes = [complaint for check in checks if (complaint := check.complaint())]
         if notes and not any(check.has_matched for check in checks):
             raise BadInput("\n  ".join(["no hit is a document that the judgments name", *notes]))
