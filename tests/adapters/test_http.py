@@ -1,7 +1,7 @@
 import pytest
 
 from search_broker import ConfigError, SearchFailed
-from search_broker_adapters.http.words import plain_words
+from search_broker.plugin import plain_words
 from tests.fakes import broker_of, ids
 from tests.support.stub import Stub
 

@@ -234,7 +234,7 @@ async def test_a_key_that_may_only_search_is_enough():
 async def test_a_missing_index_fails_searches_and_check(prose):
     backend = prose | {"index": "typo"}
     async with broker_of(meili=backend) as broker:
-        with pytest.raises(SearchFailed, match="no such index"):
+        with pytest.raises(SearchFailed, match="there is no index"):
             await broker.search("fan")
     findings = await check(load_dict({"backends": {"meili": backend}}))
     assert [each.key for each in findings if each.level == "problem"] == ["backends.meili.index"]

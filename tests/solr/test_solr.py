@@ -263,7 +263,7 @@ async def test_a_search_that_solr_cut_short_is_partial(core):
 @pytest.mark.parametrize(
     ("change", "key", "message"),
     [
-        ({"collection": "typo"}, "collection", "no such collection"),
+        ({"collection": "typo"}, "collection", "there is no collection 'typo'"),
         ({"search_fields": ["titel"]}, "search_fields", "no field 'titel'"),
     ],
 )

@@ -26,13 +26,13 @@ from search_broker.plugin import (
     ask_shortening,
     decode,
     now,
+    plain_words,
     restricted,
     to_syntax,
 )
 from search_broker_adapters.http import nested
 from search_broker_adapters.http.reply import ReplyReader
 from search_broker_adapters.http.settings import HttpSettings, ReplySettings
-from search_broker_adapters.http.words import plain_words
 
 _ANY_JSON: msgspec.json.Decoder[Any] = msgspec.json.Decoder()
 

@@ -4,15 +4,15 @@ from search_broker.plugin import (
     MATCH_END,
     MATCH_START,
     QUERY_CUT,
-    Adapter,
     BackendQuery,
     CandidateList,
     Diagnostician,
     HttpClient,
+    IndexAdapter,
     bearer,
-    tests_in,
+    paths_in,
+    plain_words,
 )
-from search_broker_adapters.http.words import plain_words
 from search_broker_adapters.meilisearch.counts import MOST_COUNTED, count
 from search_broker_adapters.meilisearch.diagnosis import MeilisearchDiagnostician
 from search_broker_adapters.meilisearch.filters import superset
@@ -32,23 +32,23 @@ _HIGHLIGHT = {
 }
 
 
-class MeilisearchAdapter(Adapter):
+class MeilisearchAdapter(IndexAdapter[MeilisearchSettings, HttpClient]):
     Settings = MeilisearchSettings
     enforces_filters = True
     needs_verifying = True
     can_count = True
 
-    def __init__(self, settings: MeilisearchSettings) -> None:
-        self._settings = settings
-        self._http = HttpClient(settings, bearer(settings.api_key))
+    def __init__(self, settings: MeilisearchSettings, client: HttpClient | None = None) -> None:
+        super().__init__(settings, client or HttpClient(settings, bearer(settings.api_key)))
         id_path = settings.id_field and settings.naming().stored(settings.id_field)
-        self._index = Index(self._http, settings.index, id_path)
+        self._index = Index(self.client, settings.index, id_path)
+        self.closing(self._index.layout)
 
     async def search(self, query: BackendQuery) -> CandidateList:
         layout = await self._index.layout.get(query.deadline)
         # Quotes would make a phrase, -word would exclude, and no words would match everything.
         words = [word for word in plain_words(query.text).split() if any(map(str.isalnum, word))]
-        tested = sorted({test.field for test in tests_in(query.filter)}) if query.filter else []
+        tested = paths_in(query.filter)
         filter = query.filter is None or superset(query.filter)
         texts = queries_for(words[:_MOST_WORDS]) if words and filter else []
         texts = [text | {"filter": None if filter is True else filter} for text in texts]
@@ -76,8 +76,4 @@ class MeilisearchAdapter(Adapter):
         )
 
     def diagnostician(self) -> Diagnostician:
-        return MeilisearchDiagnostician(self._settings.index, self._index)
-
-    async def aclose(self) -> None:
-        await self._index.layout.aclose()
-        await self._http.aclose()
+        return MeilisearchDiagnostician(self.settings.index, self._index)

@@ -13,6 +13,7 @@ from search_broker.plugin import (
     Refreshing,
     StatusError,
     Unenforceable,
+    UnusableIndex,
     decode,
 )
 from search_broker_adapters.meilisearch.filters import attribute
@@ -41,11 +42,6 @@ class Layout(msgspec.Struct, frozen=True):
     """A search that took this long was cut short. Its reply does not say so."""
     shows_all: bool
     """It is known that hits have every attribute."""
-
-
-class MissingIndex(BackendError):
-    def __init__(self, name: str) -> None:
-        super().__init__("no such index", detail=repr(name))
 
 
 _RESULTS, _OBJECT = msgspec.json.Decoder(_Results), msgspec.json.Decoder(Document)
@@ -104,7 +100,7 @@ class Index:
 
     def _explained(self, error: StatusError, tested: Sequence[str]) -> BackendError:
         if re.search(rb'"code": ?"index_not_found"', error.body):
-            return MissingIndex(self._name)
+            return UnusableIndex("index", f"there is no index {self._name!r}")
         if found := re.search(rb'queries\[(\d+)\].*"code": ?"invalid_search_filter"', error.body):
             if (n := int(found[1])) < len(tested):
                 name = tested[n]

@@ -1,16 +1,16 @@
 """Searching a collection."""
 
 from search_broker.plugin import (
-    Adapter,
     BackendError,
     BackendQuery,
     Candidate,
     CandidateList,
     Diagnostician,
     Fault,
+    IndexAdapter,
     outer_paths,
 )
-from search_broker_adapters.mongodb.client import connect
+from search_broker_adapters.mongodb.client import Client, connect
 from search_broker_adapters.mongodb.collection import Collection
 from search_broker_adapters.mongodb.diagnosis import MongoDiagnostician
 from search_broker_adapters.mongodb.filters import Json
@@ -19,14 +19,14 @@ from search_broker_adapters.mongodb.settings import MongoSettings
 from search_broker_adapters.mongodb.values import shown, shown_id
 
 
-class MongoAdapter(Adapter):
+class MongoAdapter(IndexAdapter[MongoSettings, Client]):
     Settings = MongoSettings
     enforces_filters = True
 
-    def __init__(self, settings: MongoSettings) -> None:
-        self._settings = settings
-        self._client = connect(settings)
-        self._collection = Collection(self._client, settings)
+    def __init__(self, settings: MongoSettings, client: Client | None = None) -> None:
+        super().__init__(settings, client or connect(settings))
+        self._collection = Collection(self.client, settings)
+        self.closing(self._collection.index)
         self.needs_vector = settings.vector_field is not None
         # Atlas's indexes lag behind the documents, and can test only some fields.
         self.needs_verifying = settings.search_index is not None
@@ -53,7 +53,7 @@ class MongoAdapter(Adapter):
     def _fields(self, query: BackendQuery) -> Json:
         """Keys are compared as values, since a projection would read a caller's names as syntax."""
         if query.fields is None:
-            unwanted = [*query.omit, self._settings.vector_field]
+            unwanted = [*query.omit, self.settings.vector_field]
             is_wanted: Json = {"$not": {"$in": ["$$this.k", {"$literal": unwanted}]}}
         else:
             wanted = [key for path in query.fields for key in (*outer_paths(path), path)]
@@ -62,8 +62,4 @@ class MongoAdapter(Adapter):
         return {"$arrayToObject": pairs}
 
     def diagnostician(self) -> Diagnostician:
-        return MongoDiagnostician(self._collection, self._settings.vector_field)
-
-    async def aclose(self) -> None:
-        await self._collection.index.aclose()
-        await self._client.close()
+        return MongoDiagnostician(self._collection, self.settings.vector_field)

@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from search_broker.plugin import BackendError, Refreshing, now, suggest
+from search_broker.plugin import Refreshing, UnusableIndex, now, suggest
 from search_broker_adapters.mongodb.client import Client, as_backend_errors
 from search_broker_adapters.mongodb.filters import Json
 from search_broker_adapters.mongodb.indexes import Index, SearchIndex, TextIndex, VectorIndex
@@ -11,14 +11,6 @@ from search_broker_adapters.mongodb.settings import MongoSettings
 from search_broker_adapters.mongodb.values import CODEC
 
 _INDEX_MAX_AGE = 30.0
-
-
-class Missing(BackendError):
-    """The setting `key` names something that is not there."""
-
-    def __init__(self, key: str, reason: str, fix: str) -> None:
-        super().__init__(reason, detail=fix)
-        self.key, self.fix = key, fix
 
 
 class Collection:
@@ -51,17 +43,19 @@ class Collection:
                 return TextIndex(self.driver.name, list(index["key"]))
         await self._require_collection()
         fix = 'Run createIndex({title: "text", text: "text"}), or on Atlas set `search_index`.'
-        raise Missing("collection", f"{self.what} has no text index", fix)
+        raise UnusableIndex("collection", f"{self.what} has no text index", fix)
 
     async def _atlas_index(self, name: str) -> Index:
         indexes = {each["name"]: each async for each in await self.driver.list_search_indexes()}
         if name not in indexes:
             await self._require_collection()
             fix = suggest(name, sorted(indexes), "Its search indexes")
-            raise Missing("search_index", f"{self.what} has no search index {name!r}", fix)
+            raise UnusableIndex("search_index", f"{self.what} has no search index {name!r}", fix)
         if not indexes[name].get("queryable"):
             fix = f"Its status is {indexes[name].get('status')}."
-            raise Missing("search_index", f"search index {name!r} cannot be searched yet", fix)
+            raise UnusableIndex(
+                "search_index", f"search index {name!r} cannot be searched yet", fix
+            )
         definition, path = indexes[name]["latestDefinition"], self._settings.vector_field
         if path is None and "mappings" in definition:
             return SearchIndex(self._settings, definition)
@@ -70,11 +64,11 @@ class Collection:
         if path not in vectors:
             flaw = f"has no vector field {path!r}" if path else "is for vectors"
             fix = f"Set `vector_field`. {suggest(path or '', sorted(vectors), 'Its vectors')}"
-            raise Missing("vector_field", f"search index {name!r} {flaw}", fix)
+            raise UnusableIndex("vector_field", f"search index {name!r} {flaw}", fix)
         return VectorIndex(name, vectors[path], fields)
 
     async def _require_collection(self) -> None:
         names = await self.driver.database.list_collection_names(authorizedCollections=True)
         if self.driver.name not in names:
             fix = suggest(self.driver.name, sorted(names), "Collections")
-            raise Missing("collection", f"there is no {self.what}", fix)
+            raise UnusableIndex("collection", f"there is no {self.what}", fix)

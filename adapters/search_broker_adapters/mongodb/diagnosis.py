@@ -1,51 +1,42 @@
 """What `check` reads from MongoDB."""
 
-from collections.abc import Sequence
-
 from bson.binary import VECTOR_SUBTYPE, Binary
 
 from search_broker.plugin import (
-    Diagnostician,
-    Exists,
+    Filter,
     Inventory,
+    ListingDiagnostician,
     Stored,
-    holding,
-    unusable,
+    empty,
     value_at,
 )
 from search_broker_adapters.mongodb.client import as_backend_errors
-from search_broker_adapters.mongodb.collection import Collection, Missing
-from search_broker_adapters.mongodb.filters import Json, to_match
+from search_broker_adapters.mongodb.collection import Collection
+from search_broker_adapters.mongodb.filters import Json, required_values, to_match
 from search_broker_adapters.mongodb.indexes import VectorIndex
-from search_broker_adapters.mongodb.values import shown, shown_id, stored_forms
+from search_broker_adapters.mongodb.values import shown, shown_id
 
 
-class MongoDiagnostician(Diagnostician):
+class MongoDiagnostician(ListingDiagnostician):
     def __init__(self, collection: Collection, vector_field: str | None) -> None:
         self._collection, self._vector_field = collection, vector_field
 
-    async def inspect(self) -> Inventory:
-        try:
-            index = await self._collection.read_index()
-        except Missing as missing:
-            return unusable(missing.key, missing.reason, missing.fix)
+    async def inventory(self) -> Inventory:
+        index = await self._collection.read_index()
         with as_backend_errors():
             count = await self._collection.driver.estimated_document_count()
         if not count:
-            fix = "Add documents, or correct `collection`."
-            return unusable("collection", f"{self._collection.what} is empty", fix)
+            return empty("collection", self._collection.what, writable=False)
         dimensions = index.dimensions if isinstance(index, VectorIndex) else None
         return Inventory(count=count, dimensions=dimensions)
 
-    async def sample(self, limit: int, having: str | None = None) -> list[Stored]:
-        return await self._read(to_match(Exists(having) if having else None), limit)
+    async def id_path(self) -> str:
+        return "_id"
 
-    async def find(self, path: str | None, values: Sequence[str], limit: int) -> list[Stored]:
-        path = path or "_id"
-        forms = [f for test in holding(path, values) for v in test.values for f in stored_forms(v)]
-        return await self._read([{"$match": {path: {"$in": forms}}}], limit)
-
-    async def _read(self, stages: list[Json], limit: int) -> list[Stored]:
+    async def listing(self, filter: Filter | None, limit: int) -> list[Stored]:
+        # No index serves an expression.
+        indexed = {path: {"$in": values} for path, values in required_values(filter).items()}
+        stages = [{"$match": indexed}] if indexed else to_match(filter)
         documents = await self._collection.aggregate([*stages, {"$limit": limit}], limit)
         return list(map(self._stored, documents))
 

@@ -7,8 +7,16 @@ from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
-from search_broker.plugin import MAX_TEXT_LENGTH, Exists, OneOf, Range, Test, Unenforceable, instant
-from search_broker_adapters.alternatives import as_text
+from search_broker.plugin import (
+    MAX_TEXT_LENGTH,
+    Exists,
+    OneOf,
+    Range,
+    Test,
+    Unenforceable,
+    as_text,
+    instant,
+)
 from search_broker_adapters.opensearch.clauses import (
     NOTHING,
     Clause,

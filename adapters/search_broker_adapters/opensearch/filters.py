@@ -15,8 +15,8 @@ from search_broker.plugin import (
     Unenforceable,
     fold,
     tests_in,
+    without_redundant,
 )
-from search_broker_adapters.alternatives import without_redundant
 from search_broker_adapters.opensearch.clauses import (
     EVERYTHING,
     NOTHING,

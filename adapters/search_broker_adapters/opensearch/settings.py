@@ -6,10 +6,10 @@ from pydantic import Field, SecretStr, field_validator, model_validator
 
 from search_broker.plugin import (
     BackendSettings,
+    BasicAuthSettings,
     Naming,
     RemoteSettings,
     Section,
-    basic_auth,
     covers,
 )
 from search_broker_adapters.opensearch.frameworks import LAYOUTS
@@ -29,7 +29,7 @@ class AwsSettings(Section):
     """A named profile, in place of the default one."""
 
 
-class OpenSearchSettings(RemoteSettings, BackendSettings):
+class OpenSearchSettings(BasicAuthSettings, RemoteSettings, BackendSettings):
     """BM25 or k-NN on OpenSearch, or any query of your own."""
 
     index: str = Field(min_length=1, pattern=r"^[^/]+$")
@@ -52,10 +52,6 @@ class OpenSearchSettings(RemoteSettings, BackendSettings):
     `local-keyword` lacks, such as `czech`, selects the server's own analyzer."""
     writable: bool = False
     """Let `index` write to an index that it did not create."""
-    username: str | None = None
-    """The user for basic authentication."""
-    password: SecretStr | None = None
-    """The password for basic authentication."""
     api_key: SecretStr | None = None
     """An encoded key, sent as `Authorization: ApiKey ...`."""
     aws: AwsSettings | None = None
@@ -73,8 +69,6 @@ class OpenSearchSettings(RemoteSettings, BackendSettings):
 
     @model_validator(mode="after")
     def _has_one_way_in(self) -> Self:
-        if bool(self.username) != bool(self.password):
-            raise ValueError("username and password go together")
         if sum(map(bool, (self.username, self.api_key, self.aws))) > 1:
             raise ValueError("choose one of username and password, api_key and aws")
         return self
@@ -106,11 +100,6 @@ class OpenSearchSettings(RemoteSettings, BackendSettings):
         return [stored(name) + caret + boost for name, caret, boost in parts]
 
     def authorization(self) -> dict[str, str]:
-        if self.username and self.password:
-            return {"authorization": basic_auth(self.username, self.password.get_secret_value())}
         if self.api_key:
             return {"authorization": f"ApiKey {self.api_key.get_secret_value().strip()}"}
-        return {}
-
-    def secrets(self) -> set[str]:
-        return super().secrets() | {value.split()[-1] for value in self.authorization().values()}
+        return super().authorization()

@@ -7,12 +7,12 @@ from typing import Any
 from msgspec import Raw
 
 from search_broker.plugin import (
-    Adapter,
     BackendQuery,
     Candidate,
     CandidateList,
     Diagnostician,
     Filter,
+    IndexAdapter,
     Or,
     Store,
     Vector,
@@ -33,16 +33,15 @@ from search_broker_adapters.postgres.table import Table
 from search_broker_adapters.remote_index.marks import mark_in
 
 
-class PostgresAdapter(Adapter):
+class PostgresAdapter(IndexAdapter[PostgresSettings, Database]):
     Settings = PostgresSettings
     enforces_filters = True
 
-    def __init__(self, settings: PostgresSettings) -> None:
+    def __init__(self, settings: PostgresSettings, client: Database | None = None) -> None:
+        super().__init__(settings, client or Database(settings))
         self.needs_vector = settings.searches_vectors
         self.can_count = not self.needs_vector
-        self._settings = settings
-        self._database = Database(settings)
-        self._table = Table(self._database, settings.table, settings)
+        self._table = self.closing(Table(self.client, settings.table, settings))
 
     async def search(self, query: BackendQuery) -> CandidateList:
         search = self._nearest if self.needs_vector else self._matching
@@ -61,23 +60,19 @@ class PostgresAdapter(Adapter):
     def writer(self) -> Store:
         return PostgresStore(self._table)
 
-    async def aclose(self) -> None:
-        await self._table.aclose()
-        await self._database.aclose()
-
     async def _matching(self, query: BackendQuery, schema: Schema) -> CandidateList:
         where = Conditions(schema)
-        words, counter = keyword.words_of(schema, self._settings), Counter(where, query.counting)
+        words, counter = keyword.words_of(schema, self.settings), Counter(where, query.counting)
         statement = keyword.statement(where, words, counter, query)
-        async with self._database.transaction(query.deadline) as connection:
+        async with self.client.transaction(query.deadline) as connection:
             rows = await connection.fetch(statement, *where.parameters)
         return CandidateList(_candidates(rows), counts=counter.read(rows[0][3] if rows else None))
 
     async def _nearest(self, query: BackendQuery, schema: Schema) -> CandidateList:
-        column = vectors.column_of(schema, self._settings)
+        column = vectors.column_of(schema, self.settings)
         require_same_model(mark_in(schema.metadata).get("models", {}).get(column.name), query.model)
         metric, setup = vectors.metric_of(schema, column), vectors.setup(schema, query.limit)
-        async with self._database.transaction(query.deadline, setup=setup) as connection:
+        async with self.client.transaction(query.deadline, setup=setup) as connection:
             # An index gives up after so many rows, so only a scan shows that a short list is whole.
             for is_exact in (False, True) if metric.is_indexed else (True,):
                 where = Conditions(schema)
@@ -92,7 +87,7 @@ class PostgresAdapter(Adapter):
     async def _vectors(
         self, field: str | None, ids: Sequence[str], filter: Filter | None, schema: Schema
     ) -> dict[str, Vector]:
-        column, where = vectors.column_of(schema, self._settings), Conditions(schema)
+        column, where = vectors.column_of(schema, self.settings), Conditions(schema)
         rows, tests = f"{schema.name} t", [where.of(filter), f"{column.sql} IS NOT NULL"]
         if field is None:
             id, owner = schema.key, "NULL::text"
@@ -104,7 +99,7 @@ class PostgresAdapter(Adapter):
         statement = f"""SELECT DISTINCT ON (1, 2) {id}, {owner}, {column.sql}::text
             FROM {rows} WHERE {all_of(tests)} ORDER BY 1, 2 NULLS LAST"""
         found = {}
-        async with self._database.transaction() as connection:
+        async with self.client.transaction() as connection:
             for id, owner, numbers in await connection.fetch(statement, *where.parameters):
                 # For an id with no owner, any owner's will do, unless a later row has none either.
                 found[id] = found[id + (owner or "")] = numbers

@@ -5,20 +5,17 @@ from collections.abc import Callable, Sequence
 import msgspec
 
 from search_broker.plugin import (
-    Diagnostician,
-    Exists,
+    Filter,
     Finding,
     Inventory,
-    Or,
+    ListingDiagnostician,
     Stored,
     empty,
-    holding,
     suggest,
-    unusable,
 )
 from search_broker_adapters.postgres import keyword, vectors
 from search_broker_adapters.postgres.filters import Conditions
-from search_broker_adapters.postgres.schema import Schema, Unsuitable
+from search_broker_adapters.postgres.schema import Schema
 from search_broker_adapters.postgres.sql import quoted
 from search_broker_adapters.postgres.table import MissingTable, Table
 
@@ -28,29 +25,26 @@ FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
 WHERE relkind IN ('r', 'p', 'v', 'm') AND nspname !~ '^(pg_|information_schema$)' ORDER BY 1"""
 
 
-class PostgresDiagnostician(Diagnostician):
+class PostgresDiagnostician(ListingDiagnostician):
     def __init__(self, table: Table) -> None:
         self._table, self._settings = table, table.settings
 
-    async def inspect(self) -> Inventory:
+    async def inventory(self) -> Inventory:
         try:
             return await self._table.attempt(self._inventory)
         except MissingTable as error:
             async with self._table.database.transaction() as connection:
-                names = [row[0] for row in await connection.fetch(_TABLES)]
-            fix = suggest(self._table.name, names, "Tables") if names else error.fix
-            return unusable(error.key, error.reason, fix)
-        except Unsuitable as error:
-            return unusable(error.key, error.reason, error.fix)
+                if names := [row[0] for row in await connection.fetch(_TABLES)]:
+                    error.fix = suggest(self._table.name, names, "Tables")
+            raise
 
-    async def sample(self, limit: int, having: str | None = None) -> list[Stored]:
-        return await self._read(lambda where: where.of(Exists(having) if having else None), limit)
+    async def listing(self, filter: Filter | None, limit: int) -> list[Stored]:
+        return await self._read(lambda where: where.of(filter), limit)
 
-    async def find(self, path: str | None, values: Sequence[str], limit: int) -> list[Stored]:
-        return await self._read(
-            lambda where: where.of(Or(holding(path, values))) if path else where.has_key(values),
-            limit,
-        )
+    async def find(self, path: str | None, values: Sequence[str], limit: int) -> Sequence[Stored]:
+        if path:
+            return await super().find(path, values, limit)
+        return await self._read(lambda where: where.has_key(values), limit)
 
     async def _inventory(self, schema: Schema) -> Inventory:
         findings, size = [], "NULL::int"

@@ -9,11 +9,11 @@ import re
 from hashlib import blake2b
 from typing import NamedTuple
 
-from search_broker.plugin import BackendQuery
+from search_broker.plugin import BackendQuery, UnusableIndex
 from search_broker_adapters.analysis import CONTEXT_FIELDS
 from search_broker_adapters.postgres.counting import Counter
 from search_broker_adapters.postgres.filters import TEXTS, Conditions
-from search_broker_adapters.postgres.schema import Schema, Unsuitable, no_column
+from search_broker_adapters.postgres.schema import Schema, no_column
 from search_broker_adapters.postgres.settings import PostgresSettings
 from search_broker_adapters.postgres.sql import literal, quoted, storable
 
@@ -155,5 +155,5 @@ def _default_fields(schema: Schema) -> list[str]:
         if column and (column.type in TEXTS or column.is_json) and column not in schema.key_columns
     ]
     if not names:
-        raise Unsuitable("search_fields", "the table has no text column", "Set `search_fields`.")
+        raise UnusableIndex("search_fields", "the table has no text column", "Set `search_fields`.")
     return names

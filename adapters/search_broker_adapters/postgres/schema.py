@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from search_broker.plugin import RESERVED, BackendError, covers, outer_paths, suggest
+from search_broker.plugin import RESERVED, UnusableIndex, covers, outer_paths, suggest
 from search_broker_adapters.postgres.database import Connection
 from search_broker_adapters.postgres.settings import PostgresSettings
 from search_broker_adapters.postgres.sql import quoted, table_name
@@ -160,17 +160,9 @@ class Schema(Struct):
         return f"{document}::text"
 
 
-class Unsuitable(BackendError):
-    """A setting does not fit the table."""
-
-    def __init__(self, key: str, problem: str, fix: str) -> None:
-        super().__init__(problem, detail=fix)
-        self.key, self.fix = key, fix
-
-
-def no_column(key: str, kind: str, name: str, others: Iterable[Column]) -> Unsuitable:
+def no_column(key: str, kind: str, name: str, others: Iterable[Column]) -> UnusableIndex:
     fix = suggest(name, [column.name for column in others], f"Its {kind}s")
-    return Unsuitable(key, f"the table has no {kind} {name!r}, which `{key}` names", fix)
+    return UnusableIndex(key, f"the table has no {kind} {name!r}, which `{key}` names", fix)
 
 
 async def describe(connection: Connection, table: str, settings: PostgresSettings) -> Schema | None:
@@ -184,7 +176,7 @@ async def describe(connection: Connection, table: str, settings: PostgresSetting
     key = schema.primary_key or [settings.id_field or "id"]
     if not columns.keys() >= set(key):
         fix = "Set `id_field` to a column whose values are unique."
-        raise Unsuitable("id_field", f"table {table!r} has no primary key to read", fix)
+        raise UnusableIndex("id_field", f"table {table!r} has no primary key to read", fix)
     schema.key_columns = [columns[name] for name in key]
     if name := OWN_FIELDS if schema.is_ours else settings.json_column:
         if name not in columns or not columns[name].is_json:

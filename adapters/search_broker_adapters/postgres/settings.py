@@ -1,20 +1,17 @@
 """The `postgres` section of the YAML."""
 
-import re
 from typing import Annotated
-from urllib.parse import unquote, unquote_plus
 
 from pydantic import Field, SecretStr, field_validator
 
-from search_broker.plugin import BackendSettings
+from search_broker.plugin import BackendSettings, ConnectionSettings
 from search_broker_adapters.postgres.sql import table_name
 
-# Where a password holds / ? # or @, the driver would take part of it for a host or a database.
-_URL = re.compile(r"postgres(ql)?(\+\w+)?://([^@/?#]*@)?[^@/?#]*(/[^@?#]*)?(\?\w+=[^#]*)?")
 
-
-class PostgresSettings(BackendSettings):
+class PostgresSettings(ConnectionSettings, BackendSettings):
     """Full text search on PostgreSQL, or pgvector if there is an `embedder` or `vector_field`."""
+
+    schemes = ("postgresql", "postgres")
 
     url: SecretStr
     """Such as `postgresql://user:password@host/database?sslmode=verify-full`. It is never shown."""
@@ -40,14 +37,9 @@ class PostgresSettings(BackendSettings):
 
     @field_validator("url")
     @classmethod
-    def _is_a_url(cls, url: SecretStr) -> SecretStr:
-        text = url.get_secret_value().strip()
-        if not _URL.fullmatch(text):
-            raise ValueError(
-                "should be like postgresql://user:password@host:5432/database "
-                "(in a password, percent-encode / ? # and @)"
-            )
-        return SecretStr("postgresql://" + text.partition("://")[2])
+    def _has_the_plain_scheme(cls, url: SecretStr) -> SecretStr:
+        """SQLAlchemy's URLs name a driver."""
+        return SecretStr("postgresql://" + url.get_secret_value().partition("://")[2])
 
     @field_validator("table")
     @classmethod
@@ -58,8 +50,3 @@ class PostgresSettings(BackendSettings):
     @property
     def searches_vectors(self) -> bool:
         return bool(self.embedder or self.vector_field)
-
-    def secrets(self) -> set[str]:
-        url = self.url.get_secret_value()
-        found = re.findall(r"^[^:]*://[^:@/]*:([^@/]+)@", url) + re.findall("password=([^&]+)", url)
-        return super().secrets() | {f(each) for each in found for f in (str, unquote, unquote_plus)}

@@ -4,8 +4,9 @@ import math
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
+from search_broker.plugin import UnusableIndex
 from search_broker_adapters.postgres.database import Database, Outdated
-from search_broker_adapters.postgres.schema import Schema, Unsuitable, describe
+from search_broker_adapters.postgres.schema import Schema, describe
 from search_broker_adapters.postgres.settings import PostgresSettings
 from search_broker_adapters.remote_index.renewable import Renewable
 
@@ -14,7 +15,7 @@ T = TypeVar("T")
 _MAX_AGE = 5.0
 
 
-class MissingTable(Unsuitable):
+class MissingTable(UnusableIndex):
     def __init__(self, name: str) -> None:
         fix = "Run `search-broker index`, or correct `table`."
         super().__init__("table", f"there is no table {name!r}", fix)
@@ -26,7 +27,10 @@ class Table:
     def __init__(self, database: Database, name: str, settings: PostgresSettings) -> None:
         self.database, self.name, self.settings = database, name, settings
         self._schema = Renewable(self._load, _MAX_AGE)
-        self.renew, self.aclose = self._schema.renew, self._schema.aclose
+        self.renew = self._schema.renew
+
+    async def aclose(self) -> None:
+        await self._schema.aclose()
 
     async def describe(self) -> Schema | None:
         async with self.database.transaction() as connection:
@@ -40,7 +44,7 @@ class Table:
         schema = await remembered.get(deadline)
         try:
             return await work(schema)
-        except (Outdated, Unsuitable):
+        except (Outdated, UnusableIndex):
             if self._schema.current is remembered:
                 self.renew()
         return await work(await self._schema.current.get(deadline))

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import msgspec
 
-from search_broker.plugin import BackendError, BackendQuery, Fault, Vector
+from search_broker.plugin import BackendError, BackendQuery, Fault, UnusableIndex, Vector
 from search_broker_adapters.postgres.filters import Conditions
-from search_broker_adapters.postgres.schema import VECTORS, Column, Schema, Unsuitable, no_column
+from search_broker_adapters.postgres.schema import VECTORS, Column, Schema, no_column
 from search_broker_adapters.postgres.settings import PostgresSettings
 
 DEFAULT_COLUMN = "embedding"
@@ -33,7 +33,7 @@ def find_column(schema: Schema, settings: PostgresSettings) -> Column | None:
         return next((column for column in columns if column.name == name), None)
     if len(columns) > 1:
         fix = f"Set `vector_field` to one of: {', '.join(column.name for column in columns)}."
-        raise Unsuitable("vector_field", "the table has several vector columns", fix)
+        raise UnusableIndex("vector_field", "the table has several vector columns", fix)
     return next(iter(columns), None)
 
 
@@ -43,7 +43,7 @@ def column_of(schema: Schema, settings: PostgresSettings) -> Column:
     if name := settings.vector_field:
         raise no_column("vector_field", "vector column", name, schema.of_type(*VECTORS))
     fix = "Fill one with `search-broker sync` or `index`, or remove `embedder`."
-    raise Unsuitable("embedder", "the table has no vector column", fix)
+    raise UnusableIndex("embedder", "the table has no vector column", fix)
 
 
 def metric_of(schema: Schema, column: Column) -> Metric:

@@ -16,8 +16,8 @@ from search_broker.plugin import (
     Test,
     Unenforceable,
     fold,
+    without_redundant,
 )
-from search_broker_adapters.alternatives import without_redundant
 from search_broker_adapters.qdrant.keys import is_spellable, payload_key, spellings
 from search_broker_adapters.qdrant.schema import Schema
 

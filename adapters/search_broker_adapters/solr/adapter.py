@@ -8,17 +8,17 @@ from search_broker.plugin import (
     MATCH_END,
     MATCH_START,
     QUERY_CUT,
-    Adapter,
     BackendQuery,
     CandidateList,
     Diagnostician,
     Fault,
     HttpClient,
+    IndexAdapter,
     StatusError,
     TooLong,
     ask_shortening,
     now,
-    tests_in,
+    paths_in,
 )
 from search_broker_adapters.solr.collection import Collection, Reply
 from search_broker_adapters.solr.counts import Counter
@@ -33,19 +33,17 @@ _LONG_TEXT = 256
 _HIGHLIGHT = {"hl": True, "hl.snippets": 3, "hl.tag.pre": MATCH_START, "hl.tag.post": MATCH_END}
 
 
-class SolrAdapter(Adapter):
+class SolrAdapter(IndexAdapter[SolrSettings, HttpClient]):
     Settings = SolrSettings
     enforces_filters = True
     can_count = True
 
-    def __init__(self, settings: SolrSettings) -> None:
-        self._settings = settings
-        self._http = HttpClient(settings, settings.authorization())
-        self._collection = Collection(self._http, settings.collection)
+    def __init__(self, settings: SolrSettings, client: HttpClient | None = None) -> None:
+        super().__init__(settings, client or HttpClient(settings, settings.authorization()))
+        self._collection = self.closing(Collection(self.client, settings.collection))
 
     async def search(self, query: BackendQuery) -> CandidateList:
-        wanted = [test.field for test in tests_in(query.filter)] if query.filter else []
-        wanted += query.counting.facets if query.counting else ()
+        wanted = paths_in(query.filter) + (query.counting.facets if query.counting else ())
         schema = await self._collection.schema(query.deadline, wanted)
         counter = Counter(query.counting, schema) if query.counting else None
         ask = partial(self._ask, query, self._params(query, schema), counter)
@@ -58,21 +56,17 @@ class SolrAdapter(Adapter):
         )
 
     def diagnostician(self) -> Diagnostician:
-        return SolrDiagnostician(self._settings, self._collection)
-
-    async def aclose(self) -> None:
-        await self._collection.aclose()
-        await self._http.aclose()
+        return SolrDiagnostician(self.settings, self._collection)
 
     def _params(self, query: BackendQuery, schema: Schema) -> dict[str, Any]:
-        searched = self._settings.searched_in(schema)
+        searched = self.settings.searched_in(schema)
         loaded = ["*"]
         if query.fields is not None and all(map(PLAIN_NAME.fullmatch, query.fields)):
             loaded = [schema.unique_key, *query.fields, *(f"{name}.*" for name in query.fields)]
         params = {
             "defType": "edismax",
             "qf": " ".join(name + boost for name, boost in searched.items()),
-            "tie": self._settings.tie_breaker,
+            "tie": self.settings.tie_breaker,
             "uf": "-*",
             "q.op": "OR",
             "lowercaseOperators": False,

@@ -11,6 +11,7 @@ from search_broker.plugin import (
     HttpClient,
     Refreshing,
     StatusError,
+    UnusableIndex,
     decode,
 )
 from search_broker_adapters.solr.schema import Schema
@@ -55,10 +56,6 @@ class _SchemaReply(msgspec.Struct):
     schema: Schema
 
 
-class MissingCollection(BackendError):
-    pass
-
-
 _REPLY, _SCHEMA = msgspec.json.Decoder(Reply), msgspec.json.Decoder(_SchemaReply)
 
 
@@ -96,10 +93,9 @@ class Collection:
             return decode(await self._http.send(method, url, body, scope=scope), reply)
         except StatusError as error:
             if error.status == 404:
-                raise MissingCollection(
-                    "HTTP 404: no such collection",
-                    detail=f"check the name {self._name!r}, and that `url` ends in /solr",
-                ) from None
+                fix = "Correct `collection`, and see that `url` ends in /solr."
+                reason = f"there is no collection {self._name!r}"
+                raise UnusableIndex("collection", reason, fix) from None
             if error.status == 403 and path == "schema":
                 raise BackendError(f"{error.reason}: it needs `schema-read` permission") from None
             raise

@@ -7,8 +7,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
-from search_broker.plugin import Exists, Filter, OneOf, Test, Unenforceable, fold
-from search_broker_adapters.alternatives import without_redundant
+from search_broker.plugin import Exists, Filter, OneOf, Test, Unenforceable, fold, without_redundant
 from search_broker_adapters.solr.schema import Column, Schema
 
 # All of ASCII but letters and digits, the one other space that the parser knows, and operators.

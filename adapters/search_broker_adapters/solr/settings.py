@@ -1,16 +1,22 @@
 """The `solr` section of the YAML."""
 
-from typing import Annotated, Self
+from typing import Annotated
 
-from pydantic import Field, SecretStr, model_validator
+from pydantic import Field
 
-from search_broker.plugin import BackendError, BackendSettings, RemoteSettings, basic_auth
+from search_broker.plugin import (
+    BackendSettings,
+    BasicAuthSettings,
+    RemoteSettings,
+    UnusableIndex,
+    suggest,
+)
 from search_broker_adapters.solr.schema import Schema
 
 _Boosted = Annotated[str, Field(pattern=r"^[\w.-]+(\^\d+(\.\d+)?)?$")]
 
 
-class SolrSettings(RemoteSettings, BackendSettings):
+class SolrSettings(BasicAuthSettings, RemoteSettings, BackendSettings):
     """Text search on Apache Solr. Its `url` ends in `/solr`."""
 
     collection: str = Field(pattern=r"^\w[\w.-]*$")
@@ -20,16 +26,6 @@ class SolrSettings(RemoteSettings, BackendSettings):
     `title` and `text` the schema has."""
     tie_breaker: float = Field(default=0.5, ge=0, le=1)
     """How much the fields other than the best-matching one add to the score."""
-    username: str | None = None
-    """The user for basic authentication."""
-    password: SecretStr | None = None
-    """The password for basic authentication."""
-
-    @model_validator(mode="after")
-    def _has_whole_credentials(self) -> Self:
-        if bool(self.username) != bool(self.password):
-            raise ValueError("username and password go together")
-        return self
 
     def searched_in(self, schema: Schema) -> dict[str, str]:
         """The stored name of each field to match, and its boost."""
@@ -38,13 +34,7 @@ class SolrSettings(RemoteSettings, BackendSettings):
         unknown = [name for name in boosts if not schema.properties(name)]
         if unknown and (self.search_fields or len(unknown) == len(boosts)):
             names = " or ".join(map(repr, unknown))
-            raise BackendError(f"the schema has no field {names}: set `search_fields`")
+            known = [field["name"] for field in schema.fields if field["name"][0] != "_"]
+            reason = f"the schema has no field {names}: set `search_fields`"
+            raise UnusableIndex("search_fields", reason, suggest("", known, "Its fields"))
         return {name: boost for name, boost in boosts.items() if name not in unknown}
-
-    def authorization(self) -> dict[str, str]:
-        if not (self.username and self.password):
-            return {}
-        return {"authorization": basic_auth(self.username, self.password.get_secret_value())}
-
-    def secrets(self) -> set[str]:
-        return super().secrets() | {value.split()[-1] for value in self.authorization().values()}

@@ -7,7 +7,8 @@ from typing import Any, Literal, Protocol, runtime_checkable
 from msgspec import Struct
 
 from search_broker.model.contracts import Candidate, Vector
-from search_broker.model.filters import OneOf
+from search_broker.model.errors import Unenforceable, UnusableIndex
+from search_broker.model.filters import Exists, Filter, OneOf
 from search_broker.model.readings import readings
 
 
@@ -58,6 +59,45 @@ class Diagnostician(ABC):
         """Release what the adapter does not own."""
 
 
+class ListingDiagnostician(Diagnostician):
+    """For an engine that can list the documents within a filter."""
+
+    @abstractmethod
+    async def inventory(self) -> Inventory:
+        """As `inspect`, but it may raise `UnusableIndex`."""
+
+    @abstractmethod
+    async def listing(self, filter: Filter | None, limit: int) -> Sequence[Stored]:
+        """Any documents that pass one test, or any at all."""
+
+    async def id_path(self) -> str:
+        """Where the engine keeps its own id."""
+        return "id"
+
+    async def inspect(self) -> Inventory:
+        try:
+            return await self.inventory()
+        except UnusableIndex as error:
+            return unusable(error.key, error.reason, error.fix or f"Correct `{error.key}`.")
+
+    async def sample(self, limit: int, having: str | None = None) -> Sequence[Stored]:
+        return await self.listing(Exists(having) if having else None, limit)
+
+    async def find(self, path: str | None, values: Sequence[str], limit: int) -> Sequence[Stored]:
+        """A typed field takes the values as text or as numbers, and may refuse the other."""
+        tests = [test for test in holding(path or await self.id_path(), values) if test.values]
+        found: dict[object, Stored] = {}
+        refusals = []
+        for test in tests:
+            try:
+                found |= {stored.id: stored for stored in await self.listing(test, limit)}
+            except Unenforceable as refusal:
+                refusals.append(refusal)
+        if refusals and len(refusals) == len(tests):
+            raise refusals[0]
+        return list(found.values())
+
+
 @runtime_checkable
 class Diagnosable(Protocol):
     def diagnostician(self) -> Diagnostician: ...
@@ -74,5 +114,6 @@ def unusable(key: str, message: str, fix: str) -> Inventory:
     return Inventory(findings=[Finding("problem", key, message, fix)])
 
 
-def empty(key: str, what: str) -> Inventory:
-    return unusable(key, f"{what} is empty", f"Run `search-broker index`, or correct `{key}`.")
+def empty(key: str, what: str, *, writable: bool = True) -> Inventory:
+    fill = "Run `search-broker index`" if writable else "Fill it"
+    return unusable(key, f"{what} is empty", f"{fill}, or correct `{key}`.")

@@ -7,6 +7,7 @@ BrokerError
 ├── SearchFailed   no backend answered, or a required one did not
 ├── WriteFailed    a write did not reach every backend
 └── BackendError   raised by plug-ins; a caller sees it only as a report in the response
+    ├── UnusableIndex
     └── Unenforceable
 """
 
@@ -79,6 +80,14 @@ class BackendError(BrokerError):
         self.fault = fault
         self.detail = detail
         self.retry_after = retry_after
+
+
+class UnusableIndex(BackendError):
+    """The service answers, but the index is missing or does not fit the setting `key`."""
+
+    def __init__(self, key: str, reason: str, fix: str | None = None) -> None:
+        super().__init__(reason, detail=fix)
+        self.key, self.fix = key, fix
 
 
 class Unenforceable(BackendError):

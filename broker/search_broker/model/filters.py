@@ -172,3 +172,8 @@ def map_tests(filter: Filter, change: Callable[[Test], Filter]) -> Filter:
 
 def renamed(filter: Filter, rename: Callable[[str], str]) -> Filter:
     return map_tests(filter, lambda test: replace(test, field=rename(test.field)))
+
+
+def paths_in(filter: Filter | None) -> tuple[str, ...]:
+    """The fields that it tests, each once."""
+    return tuple(dict.fromkeys(test.field for test in tests_in(filter))) if filter else ()

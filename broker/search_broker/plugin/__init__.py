@@ -30,12 +30,19 @@ from search_broker.model.diagnosing import (
     Diagnostician,
     Finding,
     Inventory,
+    ListingDiagnostician,
     Stored,
     empty,
     holding,
     unusable,
 )
-from search_broker.model.errors import BackendError, ConfigError, Fault, Unenforceable
+from search_broker.model.errors import (
+    BackendError,
+    ConfigError,
+    Fault,
+    Unenforceable,
+    UnusableIndex,
+)
 from search_broker.model.extras import needs_extra
 from search_broker.model.filter_syntax import MAX_TEXT_LENGTH, parse_filter, restricted, to_syntax
 from search_broker.model.filters import (
@@ -52,11 +59,13 @@ from search_broker.model.filters import (
     fold,
     instant,
     matches,
+    paths_in,
     tests_in,
 )
+from search_broker.model.index_adapter import IndexAdapter
 from search_broker.model.keys import split_key
 from search_broker.model.naming import Naming
-from search_broker.model.paths import covers, outer_paths, value_at, values_at
+from search_broker.model.paths import covers, outer_paths, put_at, value_at, values_at
 from search_broker.model.readings import readings
 from search_broker.model.refreshing import Refreshing
 from search_broker.model.results import Report
@@ -71,10 +80,13 @@ from search_broker.model.writing import (
     Writable,
     Writer,
 )
+from search_broker.plugin.alternatives import as_text, without_redundant
+from search_broker.plugin.words import plain_words
 from search_broker.search.context import SearchContext
 from search_broker.search.outcome import Outcome
 from search_broker.search.results import ResultSet
 from search_broker.search.stages.stage import Stage
+from search_broker.settings.credentials import BasicAuthSettings, ConnectionSettings, basic_auth
 from search_broker.settings.section import Section
 from search_broker.settings.services import (
     BackendSettings,
@@ -86,10 +98,10 @@ from search_broker.settings.services import (
 )
 from search_broker.settings.spelling import suggest
 from search_broker.settings.stages import StageSettings
-from search_broker.settings.values import ConfigPath, Duration
+from search_broker.settings.values import ConfigPath, Duration, FieldPath
 
 if TYPE_CHECKING:
-    from search_broker.plugin.http import HttpClient, StatusError, basic_auth, bearer, decode
+    from search_broker.plugin.http import HttpClient, StatusError, bearer, decode
 else:
 
     def __getattr__(name):
@@ -111,10 +123,12 @@ __all__ = [
     "BackendError",
     "BackendQuery",
     "BackendSettings",
+    "BasicAuthSettings",
     "Candidate",
     "CandidateList",
     "ConfigError",
     "ConfigPath",
+    "ConnectionSettings",
     "Counting",
     "Counts",
     "Deferral",
@@ -127,12 +141,15 @@ __all__ = [
     "Fault",
     "Fetches",
     "FieldKind",
+    "FieldPath",
     "Filter",
     "Finding",
     "HeaderName",
     "HoldsVectors",
     "HttpClient",
+    "IndexAdapter",
     "Inventory",
+    "ListingDiagnostician",
     "Naming",
     "Not",
     "OneOf",
@@ -160,11 +177,13 @@ __all__ = [
     "Tokenizes",
     "TooLong",
     "Unenforceable",
+    "UnusableIndex",
     "Value",
     "Vector",
     "VerifiableSettings",
     "Writable",
     "Writer",
+    "as_text",
     "ask_shortening",
     "basic_auth",
     "bearer",
@@ -181,6 +200,9 @@ __all__ = [
     "now",
     "outer_paths",
     "parse_filter",
+    "paths_in",
+    "plain_words",
+    "put_at",
     "readings",
     "require_same_model",
     "restricted",
@@ -192,4 +214,5 @@ __all__ = [
     "unusable",
     "value_at",
     "values_at",
+    "without_redundant",
 ]

@@ -3,7 +3,6 @@
 import os
 import ssl
 import zlib
-from base64 import b64encode
 from collections.abc import AsyncIterable, Mapping
 from contextlib import aclosing
 from functools import lru_cache, partial
@@ -20,6 +19,7 @@ from search_broker.model.errors import BackendError, ConfigError, Fault
 from search_broker.model.shortening import TooLong
 from search_broker.plugin.http.connections import Connections, Reply, Route
 from search_broker.plugin.http.failures import status_error
+from search_broker.settings.credentials import basic_auth
 from search_broker.settings.services import RemoteSettings
 from search_broker.telemetry.context import REQUEST_ID, passed_on
 
@@ -212,10 +212,6 @@ def decode(content: bytes, reply: msgspec.json.Decoder[T]) -> T:
 
 def bearer(key: SecretStr | None) -> dict[str, str]:
     return {"authorization": f"Bearer {key.get_secret_value().strip()}"} if key else {}
-
-
-def basic_auth(user: str, password: str) -> str:
-    return "Basic " + b64encode(f"{user}:{password}".encode()).decode()
 
 
 def _httpx_url(url: URL) -> httpx.URL:

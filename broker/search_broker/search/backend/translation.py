@@ -3,9 +3,8 @@
 from search_broker.model.contracts import BackendQuery, Counting
 from search_broker.model.errors import Unenforceable
 from search_broker.model.filter_syntax import restricted
-from search_broker.model.filters import Value, renamed
+from search_broker.model.filters import Value, paths_in, renamed
 from search_broker.search.backend.engine import Engine
-from search_broker.search.backend.verifying import tested_paths
 from search_broker.search.checks import MAX_LIMIT
 from search_broker.search.context import SearchContext
 from search_broker.search.federation.counts import values_to_ask
@@ -33,7 +32,7 @@ def translate(context: SearchContext, engine: Engine, deadline: float) -> Backen
     whole = restricted(filter, scope) if scope else filter
     fields = documents.paths_to_load(context.loaded_fields, context.group_by)
     if fields is not None and whole and engine.verifies:
-        fields = tuple(dict.fromkeys(fields + tested_paths(whole)))
+        fields = tuple(dict.fromkeys(fields + paths_in(whole)))
     return BackendQuery(
         text=context.text,
         # Twice as many chunks usually hold enough groups, which saves asking again.

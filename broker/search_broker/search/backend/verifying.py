@@ -6,16 +6,12 @@ from typing import Any
 import msgspec
 
 from search_broker.model.contracts import BackendQuery, Candidate
-from search_broker.model.filters import Filter, matches, tests_in
+from search_broker.model.filters import matches, paths_in
 from search_broker.model.keys import split_key
 from search_broker.search.backend.documents import Documents, plain
 
 # A function's rows can hold dates, UUIDs and decimals, which filters know as JSON has them.
 _encode = msgspec.json.Encoder(enc_hook=plain, decimal_format="number").encode
-
-
-def tested_paths(filter: Filter) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(test.field for test in tests_in(filter)))
 
 
 def verified(
@@ -25,7 +21,7 @@ def verified(
     assert query.filter
     # With no fields to test, `$ne` would pass everything.
     testable = [each for each in candidates if _has_fields(each)]
-    paths = tested_paths(query.filter)
+    paths = paths_in(query.filter)
     columns = dict(zip(paths, _columns(testable, paths, documents), strict=True))
     kept = [
         candidate

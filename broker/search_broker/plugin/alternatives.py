@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Sequence
 
-from search_broker.plugin import Filter, OneOf
+from search_broker.model.filters import Filter, OneOf
 
 
 def as_text(test: OneOf) -> OneOf:
