@@ -16,7 +16,8 @@ import pytrec_eval
 from benchmarks.collection import LAYOUT, Collection
 from benchmarks.engines import loaded_engines
 from benchmarks.report import print_heading, print_table
-from search_broker.evaluation.tuning import Fusion, tune
+from search_broker.evaluation.choices import Choice, Fusion, Lists, Space, Trial
+from search_broker.evaluation.tuning import tune
 
 BROKER = [sys.executable, "-m", "search_broker"]
 RANX = """
@@ -61,9 +62,12 @@ def scores(options, scratch):
     print_table(("System", "Measure", "eval", "pytrec_eval"), rows)
 
     names = ["keyword", "semantic"]
-    queries = [([runs[n].get(id, {}) for n in names], grades) for id, grades in judgments.items()]
+    queries = [
+        Trial(grades, Lists([runs[n].get(id, {}) for n in names]))
+        for id, grades in judgments.items()
+    ]
     started = time.perf_counter()
-    advice = tune(queries, names, Fusion("rrf", 60, (1, 1)))
+    advice = tune(queries, names, Space(Choice(Fusion("rrf", 60, (1, 1)))))
     seconds = time.perf_counter() - started
     print(f"\ntune: {seconds:.1f} s after retrieval; {advice.verdict}; gain {advice.gain}")
 

@@ -88,7 +88,7 @@ async def _evaluate(bench, size):
 
     async def job():
         dataset, options = read_dataset(queries, qrels, None), retrieval.Options(vectors)
-        scoring.evaluate(await retrieval.retrieve(load_dict(settings), dataset, options))
+        scoring.evaluate(await retrieval.Searcher(load_dict(settings), dataset, options).retrieve())
 
     config = ways.config(bench.folder, settings)
     _, cli = ways.command("eval", *config, queries, "--qrels", qrels, "--vectors", vectors)

@@ -69,6 +69,24 @@ async def test_the_table_has_each_backends_rank_and_status(config, keyword):
     assert keyword.requests[0].json["query"] == "inverter fault"
 
 
+def by_length(query, texts):
+    return [len(text) for text in texts]
+
+
+async def test_the_stages_have_options_and_columns(config):
+    config.write_text(f"{config.read_text()}    rerank: {{function: '{__name__}:by_length'}}")
+    boost = '{"filter": {"year": 2020}, "factor": 1.5}'
+    staged, plain = await asyncio.gather(
+        search("-c", config, "q", "--boost", boost, "--diversity", "0.1", "--no-feedback"),
+        search("-c", config, "q", "--no-rerank", "--boost", "[]"),
+    )
+    lines = [" ".join(line.split()) for line in staged[1].splitlines()]
+    assert lines[0] == "# id score keyword semantic rerank boost diversity document"
+    assert lines[2].startswith("1 a 0.01639 1 - = (15) +1 (1.5) =")
+    assert lines[3].startswith("2 b 0.03252 2 1 = (28) -1 =")
+    assert plain[1].split()[:6] == ["#", "id", "score", "keyword", "semantic", "document"]
+
+
 async def test_json_with_options(config, monkeypatch):
     monkeypatch.setenv("SEARCH_BROKER_CONFIG", str(config))
     options = "--json --limit 1 --fields year --backend keyword --weight keyword=61"

@@ -6,7 +6,7 @@ from rich.cells import cell_len
 
 from search_broker.cli.tables import print_response
 from search_broker.cli.terminal import print_json
-from search_broker.model.results import Hit, Report, SearchResponse, Source
+from search_broker.model.results import Effect, Hit, Report, SearchResponse, Source
 
 UUID = "0f8fad5b-d9cb-469f-a165-70867728950e"
 UNRULY = "[bold]a[/x] :smile: \x1b]0;title\x07\x1b[2J\x9b1m\u202e\r\x00"
@@ -53,6 +53,15 @@ def test_80_columns_cut_the_text_and_no_number(on_a_terminal, names, title):
     assert row[2 : 3 + len(names)] == ["0.01639"] + ["17"] * len(names)
     assert row[3 + len(names)].startswith(title[:4])
     assert UUID[-4:] in shown
+
+
+def test_stages_that_do_not_fit_side_by_side_are_stacked(on_a_terminal):
+    staged = response(fields={"title": "words " * 30})
+    names = ("feedback", "rerank", "boost", "diversity")
+    staged.hits[0].stages = dict.fromkeys(names, Effect(14, 2, -10.25))
+    shown = on_a_terminal(staged)
+    assert all(f"{name} +12 (-10.2)" in shown for name in names)
+    assert "keyword  semantic" in shown and "words" in shown
 
 
 def test_a_pipe_gets_one_line_a_hit(capsys):

@@ -9,7 +9,7 @@ from scipy import stats
 
 from search_broker.evaluation.dataset import read_dataset
 from search_broker.evaluation.measures import difference
-from search_broker.evaluation.retrieval import Degraded, Options, retrieve
+from search_broker.evaluation.retrieval import Degraded, Options, Searcher
 from search_broker.evaluation.scoring import evaluate, write_runs
 from search_broker.files.problems import BadInput
 from search_broker.plugin import BackendError, Candidate, CandidateList
@@ -32,7 +32,7 @@ class ByQuery(Fake):
 
 def searched(folder, backends, settings=None, **options):
     settings = load_dict({**(settings or {}), "backends": backends})
-    return retrieve(settings, read_dataset(folder), Options(**options))
+    return Searcher(settings, read_dataset(folder), Options(**options)).retrieve()
 
 
 @pytest.mark.parametrize("method", ["rrf", "minmax"])
@@ -182,9 +182,10 @@ def test_every_query_can_be_restricted(command, indexed, option):
     assert out.splitlines()[3].split()[:4] == ["fused", "1.0000", "1.0000", "1.0000"]
 
 
-def test_tune_says_what_it_turned_off(command, indexed):
-    status, out, err = command("tune", *indexed)
+def test_tune_finds_that_feedback_does_harm(command, indexed):
+    status, out, _ = command("tune", *indexed)
     assert status == 0
     assert "semantic alone is better" in out
     assert "weight" not in out
-    assert "tuned with feedback off" in err
+    assert "feedback does not earn its time" in out
+    assert "and turn feedback off" in out

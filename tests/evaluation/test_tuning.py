@@ -5,8 +5,9 @@ from statistics import fmean
 import numpy as np
 import pytest
 
+from search_broker.evaluation import tuning
+from search_broker.evaluation.choices import Choice, Fusion, Lists, Space, Trial
 from search_broker.evaluation.measures import ndcg
-from search_broker.evaluation.tuning import Fusion, tune
 from search_broker.settings.load import load_dict
 from tests.fakes import Fake
 
@@ -24,6 +25,16 @@ def simulated(seed, count, skills, depth=12):
     return [([*map(ranking, skills)], {"0": 1, "1": 1, "2": 1}) for _ in range(count)]
 
 
+def tune(queries, names, fusion):
+    trials = [Trial(grades, Lists(lists)) for lists, grades in queries]
+    return tuning.tune(trials, names, Space(Choice(fusion)))
+
+
+def score(fusion, queries):
+    space = Space(Choice(fusion))
+    return fmean(space.ndcgs(Trial(g, Lists(lists)), [space.current])[0] for lists, g in queries)
+
+
 def advised(advice):
     weights = tuple(backend["weight"] for backend in advice.settings["backends"].values())
     fusion = advice.settings["fusion"]
@@ -38,7 +49,7 @@ def test_equal_backends_get_no_false_promise(current):
         advice = tune(simulated(seed, 40, (1.5, 1.5)), ["a", "b"], current)
         verdicts.append(advice.verdict)
         if advice.verdict == "change":
-            assert fmean(map(advised(advice).ndcg, unseen)) > fmean(map(current.ndcg, unseen))
+            assert score(advised(advice), unseen) > score(current, unseen)
     assert "alone" not in verdicts
     assert verdicts.count("keep") >= 27
 
@@ -60,6 +71,6 @@ def test_a_real_gain_comes_with_settings_that_load_and_hold():
     advice = tune(simulated(0, 100, skills), names, Fusion("rrf", 60, (1, 1, 1)))
     unseen = simulated(1, 1000, skills)
     alone = fmean(ndcg(lists[0], grades) for lists, grades in unseen)
-    assert fmean(map(advised(advice).ndcg, unseen)) > alone
+    assert score(advised(advice), unseen) > alone
     backends = {name: {"adapter": Fake(), **advice.settings["backends"][name]} for name in names}
     assert load_dict(advice.settings | {"backends": backends}).backends["poor"].weight <= 0.25

@@ -28,6 +28,8 @@ class LocalRerankSettings(RerankSettings):
     model: str | Path = "cross-encoder/ms-marco-MiniLM-L6-v2"
     """A Hugging Face repository with ONNX files, which is downloaded once into `HF_HOME`. Or a
     folder with `tokenizer.json`, `tokenizer_config.json` and the weights."""
+    window: int = Field(default=20, ge=1, le=1000)
+    """How many of the best fused hits to rerank. A core scores some tens of abstracts a second."""
     weights: str | None = Field(default=None, pattern=r"\.onnx$")
     """Which of the model's files to run, such as an 8-bit one. By default, `onnx/model.onnx`, or
     a folder's `model.onnx`."""

@@ -32,6 +32,7 @@ def evaluate(
 
     from search_broker.evaluation import scoring
     from search_broker.evaluation.dataset import read_dataset
+    from search_broker.evaluation.retrieval import Searcher
     from search_broker.settings.load import load_file
 
     settings, data = load_file(config), read_dataset(dataset, qrels, split)
@@ -41,7 +42,8 @@ def evaluate(
         except OSError as error:
             message = f"cannot make the folder {str(runs)!r}: {error.strerror}"
             raise typer.BadParameter(message, param_hint="--runs") from None
-    retrieved = judged.search_all(settings, data, vectors, filter, scope, allow_degraded)
+    options = judged.options(vectors, filter, scope, allow_degraded)
+    retrieved = judged.search_all(Searcher(settings, data, options))
     evaluation = scoring.evaluate(retrieved)
     if as_json:
         print_json(msgspec.json.encode(evaluation))

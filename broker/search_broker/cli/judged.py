@@ -12,9 +12,7 @@ from search_broker.cli.progress import progress_bar
 from search_broker.cli.terminal import print_lines, print_notes
 
 if TYPE_CHECKING:
-    from search_broker.evaluation.dataset import Dataset
-    from search_broker.evaluation.retrieval import Retrieved
-    from search_broker.settings.schema import BrokerSettings
+    from search_broker.evaluation.retrieval import Options, Retrieved, Searcher
 
 DatasetPath = Annotated[
     Path, typer.Argument(metavar="DATASET", help="A BEIR folder, or a file of queries.")
@@ -35,22 +33,20 @@ AllowDegraded = Annotated[
 ]
 
 
-def search_all(
-    settings: "BrokerSettings",
-    dataset: "Dataset",
-    vectors: Path | None,
-    filter: str | None,
-    scope: str | None,
-    allow_degraded: bool,
-) -> "Retrieved":
-    import asyncio
-
-    from search_broker.evaluation.retrieval import Options, retrieve
+def options(
+    vectors: Path | None, filter: str | None, scope: str | None, allow_degraded: bool
+) -> "Options":
+    from search_broker.evaluation.retrieval import Options
 
     restriction = parse_json(filter, "--filter"), parse_json(scope, "--scope")
-    options = Options(vectors, *restriction, allow_degraded)
+    return Options(vectors, *restriction, allow_degraded)
+
+
+def search_all(searcher: "Searcher") -> "Retrieved":
+    import asyncio
+
     with progress_bar() as progress:
-        retrieved = asyncio.run(retrieve(settings, dataset, options, progress))
+        retrieved = asyncio.run(searcher.retrieve(progress))
     print_notes(retrieved.notes)
     return retrieved
 
@@ -65,7 +61,7 @@ def degradation(retrieved: "Retrieved") -> list[str]:
     ]
 
 
-def print_table(title: str, rows: Mapping[str, Mapping[str, float | None]]) -> None:
+def print_table(title: str, rows: Mapping[str, Mapping[str, float | str | None]]) -> None:
     cells = [[title, *next(iter(rows.values()))]]
     cells += [[name, *map(_cell, row, row.values())] for name, row in rows.items()]
     first, *widths = (max(map(len, column)) for column in zip(*cells, strict=True))
@@ -73,5 +69,7 @@ def print_table(title: str, rows: Mapping[str, Mapping[str, float | None]]) -> N
     print_lines([*lines, ""])
 
 
-def _cell(measure: str, value: float | None) -> str:
+def _cell(measure: str, value: float | str | None) -> str:
+    if isinstance(value, str):
+        return value
     return "-" if value is None else f"{value:.{1 if measure.endswith('_ms') else 4}f}"

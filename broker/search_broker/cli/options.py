@@ -57,6 +57,14 @@ def parse_object(text: str | None, option: str) -> Any:
     return value
 
 
+def parse_boosts(options: list[str] | None) -> list[Any] | None:
+    """Each is a rule or a list of rules, so `[]` turns the configured ones off."""
+    if not options:
+        return None
+    given = [parse_json(option, "--boost") for option in options]
+    return [rule for each in given for rule in (each if isinstance(each, list) else [each])]
+
+
 def parse_corpora(options: list[str] | None) -> Any:
     """Names, or one JSON object with a `limit` and a `filter` for each."""
     if options and len(options) == 1 and options[0].lstrip().startswith(("{", "[")):

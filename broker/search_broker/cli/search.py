@@ -7,6 +7,7 @@ import typer
 from search_broker.cli.options import (
     AsJson,
     ConfigFile,
+    parse_boosts,
     parse_corpora,
     parse_json,
     parse_names,
@@ -75,6 +76,23 @@ def search(
     facet_limit: Annotated[
         int, typer.Option(metavar="N", help="The most values of each facet.")
     ] = 100,
+    feedback: Annotated[
+        bool | None, typer.Option("--feedback/--no-feedback", help="In place of the setting.")
+    ] = None,
+    rerank: Annotated[
+        bool | None, typer.Option("--rerank/--no-rerank", help="Use the configured reranker.")
+    ] = None,
+    boost: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="JSON",
+            help='A rule, such as \'{"filter": {"new": true}, "factor": 1.5}\', or a list of '
+            "them, in place of the setting. Repeatable.",
+        ),
+    ] = None,
+    diversity: Annotated[
+        float | None, typer.Option(metavar="0..1", help="How far like hits give way.")
+    ] = None,
     stream: Annotated[
         bool, typer.Option("--stream", help="Print a whole answer as each backend lands.")
     ] = False,
@@ -110,6 +128,10 @@ def search(
         "total": total,
         "facets": parse_names(facet),
         "facet_limit": facet_limit,
+        "feedback": feedback,
+        "rerank": rerank,
+        "boost": parse_boosts(boost),
+        "diversity": diversity,
     }
     broker = Broker.from_yaml(config)
     if not as_json:  # Now, so that a stream's deadline does not run meanwhile.

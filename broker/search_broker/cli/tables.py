@@ -62,6 +62,8 @@ def _hits_table(
     numbers = zip(["#", "score", *voters], [positions, scores, *ranks], strict=True)
     room = width - sum(_width(header, cells) + _COLUMN_GAP for header, cells in numbers)
     room -= _width("corpus", corpora) + _COLUMN_GAP if any(corpora) else 0
+    stages = _stage_columns(hits, room - _width("id", ids) - _MIN_ID_WIDTH - _COLUMN_GAP)
+    room -= sum(_width(header, cells) + _COLUMN_GAP for header, cells in stages.items())
     reserved = min(_width("", summaries), _MIN_SUMMARY_WIDTH) + _COLUMN_GAP
     id_width = min(_width("id", ids), max(room - reserved, _MIN_ID_WIDTH))
     summary_width = max(room - id_width - _COLUMN_GAP, _MIN_ID_WIDTH)
@@ -72,15 +74,26 @@ def _hits_table(
         table.add_column("corpus", no_wrap=True)
     table.add_column("id", width=id_width, overflow="fold")
     table.add_column("score", justify="right", no_wrap=True)
-    for name in voters:
+    for name in (*voters, *stages):
         table.add_column(_cell(name), justify="right", overflow="fold")
     columns = [positions, *([corpora] if any(corpora) else []), ids, scores, *ranks]
+    columns += stages.values()
     if any(summaries):
         table.add_column("document", max_width=summary_width, no_wrap=not fields)
         columns.append(summaries)
     for row in zip(*columns, strict=True):
         table.add_row(*row)
     return table
+
+
+def _stage_columns(hits: Sequence[Hit], room: int) -> dict[str, list[Text]]:
+    """One for each stage if they fit, or else one with a line for each."""
+    names = dict.fromkeys(name for hit in hits for name in hit.stages)
+    columns = {name: [_effect(hit, name) for hit in hits] for name in names}
+    if len(columns) < 2 or sum(_width(*each) + _COLUMN_GAP for each in columns.items()) <= room:
+        return columns
+    lines = ([_cell(f"{name} ") + _effect(hit, name) for name in hit.stages] for hit in hits)
+    return {"stages": [Text("\n").join(each) for each in lines]}
 
 
 def _facet_table(name: str, values: Sequence[FacetValue]) -> Table:
@@ -142,6 +155,16 @@ def _rank(hit: Hit, backend: str) -> Text:
     return _cell(str(source.rank)) if source else _cell("-", "dim")
 
 
+def _effect(hit: Hit, stage: str) -> Text:
+    """How many places it rose, and the number that explains it."""
+    if not (effect := hit.stages.get(stage)):
+        return _cell("-", "dim")
+    value = "" if effect.value is None else f" ({effect.value:.3g})"
+    if effect.before == effect.after:
+        return _cell(f"={value}", "dim")
+    return _cell(("new" if effect.before is None else f"{effect.before - effect.after:+}") + value)
+
+
 def _table() -> Table:
     return Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
 
@@ -151,4 +174,4 @@ def _cell(text: str, style: str = "") -> Text:
 
 
 def _width(header: str, cells: Sequence[Text]) -> int:
-    return max(cell_len(header), *(cell.cell_len for cell in cells))
+    return max(cell_len(header), *(line.cell_len for cell in cells for line in cell.split()))

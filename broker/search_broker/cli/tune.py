@@ -1,4 +1,4 @@
-"""`search-broker tune`: look for better fusion settings, and say whether they can be trusted."""
+"""`search-broker tune`: look for better ranking settings, and say whether they can be trusted."""
 
 from typing import TYPE_CHECKING
 
@@ -8,6 +8,12 @@ from search_broker.cli.terminal import print_json, print_lines
 
 if TYPE_CHECKING:
     from search_broker.evaluation.tuning import Advice
+
+_EARNS = {
+    True: "earns its time",
+    False: "does not earn its time",
+    None: "may or may not earn its time: more queries would tell",
+}
 
 
 def tune(
@@ -21,52 +27,32 @@ def tune(
     allow_degraded: judged.AllowDegraded = False,
     as_json: AsJson = False,
 ) -> None:
-    """Search for a better fusion method, k and weights.
+    """Search for a better fusion method, k, weights and blend, with and without the stages.
 
-    The backends are asked once, with feedback and rerank off. Settings are printed only if their
+    The backends are asked once, and once more for feedback. Settings are printed only if their
     gain holds on queries that they were not chosen on.
     """
     import msgspec
 
     from search_broker.evaluation import tuning
     from search_broker.evaluation.dataset import read_dataset
+    from search_broker.evaluation.trials import TrialSearcher
     from search_broker.files.problems import BadInput
     from search_broker.model.errors import ConfigError
-    from search_broker.search.federation.layout import Layout
     from search_broker.settings.load import load_file
 
     settings, data = load_file(config), read_dataset(dataset, qrels, split)
-    if len((layout := Layout(settings.backends)).lists) < 2:
+    searcher = TrialSearcher(settings, data, judged.options(vectors, filter, scope, allow_degraded))
+    if len((layout := searcher.layout).lists) < 2 and not searcher.space.current.stages:
         raise ConfigError(f"{config} has one backend, or its shards, so there is no fusion to tune")
     if len(data.queries) < tuning.FEWEST_QUERIES:
         raise BadInput(
             f"tuning needs at least {tuning.FEWEST_QUERIES} judged queries, "
             f"not {len(data.queries)}: keep the current settings"
         )
-    if stages := [stage for stage in ("feedback", "rerank") if getattr(settings, stage)]:
-        data.notes.append(
-            f"tuned with {' and '.join(stages)} off: confirm any change with `search-broker eval`"
-        )
-    # With equal weights, the hits' scores say how any corpora are merged.
-    equal = {
-        name: each.model_copy(update={"weight": 1.0}) for name, each in settings.backends.items()
-    }
-    fusion_only = settings.model_copy(update={"feedback": False, "rerank": None, "backends": equal})
-    retrieved = judged.search_all(fusion_only, data, vectors, filter, scope, allow_degraded)
-
-    names, outcomes = list(layout.lists), retrieved.outcomes
-    firsts = [settings.backends[shards[0]] for shards in layout.lists.values()]
-    corpora = tuning.Corpora(
-        [each.corpus_name for each in firsts],
-        [outcome.scores for outcome in outcomes],
-        are_named=any(each.corpus for each in firsts),
-    )
-    advice = tuning.tune(
-        [([o.backends[name].ranking for name in names], o.query.grades) for o in outcomes],
-        names,
-        tuning.Fusion(settings.fusion.method, settings.fusion.k, tuple(b.weight for b in firsts)),
-        corpora if len(layout.corpora) > 1 else None,
-    )
+    retrieved = judged.search_all(searcher)
+    trials = list(searcher.trials.values())
+    advice = tuning.tune(trials, list(layout.lists), searcher.space, searcher.tries_feedback)
     if advice.settings:
         advice.settings["backends"] = {
             shard: dict(weight)
@@ -76,23 +62,40 @@ def tune(
         caveats = {"degraded": bool(retrieved.degraded), "notes": retrieved.notes}
         print_json(msgspec.json.encode(msgspec.structs.asdict(advice) | caveats))
         return
-    scores = {f"{name} alone": score for name, score in advice.backends.items()}
-    scores |= {"current settings": advice.current, "tuned, cross-validated": advice.tuned}
-    judged.print_table("ranking", {name: {"ndcg@10": score} for name, score in scores.items()})
+    _print_table(advice)
     tried = f"Tried {advice.candidates} settings on {advice.queries:,} judged queries."
-    gain = f"Cross-validated gain over the current settings: {advice.gain}."
-    print_lines([*judged.degradation(retrieved), tried, gain, *_verdict(advice)])
+    stages = [
+        f"As now set, {name} {_EARNS[earns]}." for name, earns in advice.earns_its_time.items()
+    ]
+    verdict = _verdict(advice, searcher.space.current.stages)
+    print_lines([*judged.degradation(retrieved), tried, *stages, *verdict])
 
 
-def _verdict(advice: "Advice") -> list[str]:
+def _print_table(advice: "Advice") -> None:
+    rows = {f"{name} alone": (score, "", None) for name, score in advice.backends.items()}
+    timed = {
+        "current settings": (advice.current, "", advice.current_ms),
+        **{name: (s.ndcg, str(s.gain), s.p50_ms) for name, s in advice.steps.items()},
+        "tuned, cross-validated": (advice.tuned, str(advice.gain), advice.tuned_ms),
+    }
+    columns = ("ndcg@10", "gain", "p50_ms")
+    judged.print_table(
+        "ranking",
+        {name: dict(zip(columns, row, strict=True)) for name, row in (rows | timed).items()},
+    )
+
+
+def _verdict(advice: "Advice", stages: list[str]) -> list[str]:
     import yaml
 
     if advice.verdict == "keep":
         return ["Keep the current settings: no gain stands clear of chance."]
     if advice.verdict == "alone":
+        off = f", and turn {' and '.join(stages)} off" if stages else ""
         return [
             f"{advice.best_backend} alone is better than the current settings, and no fusion "
-            "clearly beats it. Remove or repair the other backends."
+            f"clearly beats it. Remove or repair the other backends{off}."
         ]
     text = yaml.safe_dump(advice.settings, sort_keys=False, allow_unicode=True)
-    return ["The gain is real. Merge this into the configuration:", "", *text.splitlines()]
+    why = "The gain is real" if advice.gain.is_gain else "It is quicker, and ranks as well"
+    return [f"{why}. Merge this into the configuration:", "", *text.splitlines()]

@@ -71,44 +71,52 @@ class Retrieved:
         return {outcome.query.id: outcome.faults for outcome in self.outcomes if outcome.faults}
 
 
-async def retrieve(
-    settings: BrokerSettings,
-    dataset: Dataset,
-    options: Options,
-    progress: Callable[[str, int, int], None] | None = None,
-) -> Retrieved:
-    """Queries go one at a time, so that their latencies are not each other's doing."""
-    searcher = _Searcher(settings, dataset, options)
-    async with searcher.broker:
-        outcomes = []
-        for done, query in enumerate(dataset.queries, 1):
-            outcomes.append(await searcher.search_until_whole(query))
-            if progress:
-                progress("Searching", done, len(dataset.queries))
-    return Retrieved(outcomes, searcher.depth, dataset.notes + searcher.findings())
+class Searcher:
+    overrides: Mapping[str, Any] = {}
+    """More arguments for every search."""
 
-
-class _Searcher:
     def __init__(self, settings: BrokerSettings, dataset: Dataset, options: Options) -> None:
         self.depth = max(settings.depth, TOP)
         self.broker, self._options = Broker(settings, on_lists=self._keep_lists), options
         self._vectors = _query_vectors(self.broker, dataset, options.vectors)
-        self._layout = self.broker.loop_owner.components.layout
-        self._naming = Naming(dataset.spelling)
+        self.layout = self.broker.loop_owner.components.layout
+        self.naming = Naming(dataset.spelling)
         self._checks = {
             name: IdCheck(name, each, dataset) for name, each in settings.backends.items()
         }
         self._first_lists: dict[str, RankedList] = {}
+        self._dataset = dataset
+        self.answers: Sequence[Answer] = ()
+        """The last search's."""
         self._ballots: list[Ballot] = []
         self._retried = self._degraded_in_a_row = 0
 
-    async def search_until_whole(self, query: Query) -> Outcome:
-        outcome = await self._search(query)
+    async def retrieve(self, progress: Callable[[str, int, int], None] | None = None) -> Retrieved:
+        """Queries go one at a time, so that their latencies are not each other's doing."""
+        queries, outcomes = self._dataset.queries, []
+        async with self.broker:
+            for done, query in enumerate(queries, 1):
+                outcomes.append(await self._search_until_whole(query))
+                if progress:
+                    progress("Searching", done, len(queries))
+        return Retrieved(outcomes, self.depth, self._dataset.notes + self.findings())
+
+    def arguments(self, query: Query) -> dict[str, Any]:
+        return {
+            "query": query.text,
+            "limit": self.depth,
+            "filter": self._options.filter,
+            "scope": self._options.scope,
+            "vector": self._vectors.rows(query.row, 1)[0].tolist() if self._vectors else None,
+        }
+
+    async def _search_until_whole(self, query: Query) -> Outcome:
+        outcome = await self.search(query)
         if outcome.faults and self._degraded_in_a_row < _OUTAGE:
             self._retried += 1
             for pause in _PAUSES:
                 await anyio.sleep(pause)
-                if not (outcome := await self._search(query)).faults:
+                if not (outcome := await self.search(query)).faults:
                     break
         if outcome.faults and not self._options.allow_degraded:
             lines = [
@@ -120,11 +128,12 @@ class _Searcher:
             raise Degraded("\n  ".join(lines))
         self._degraded_in_a_row = self._degraded_in_a_row + 1 if outcome.faults else 0
         for name, ranked in self._first_lists.items():
-            ids = [self._naming.judged(id, self._layout.corpus_of[name]) for id in ranked.ids]
+            ids = [self.naming.judged(id, self.layout.corpus_of[name]) for id in ranked.ids]
             self._checks[name].observe(query, replace(ranked, ids=ids))
         return outcome
 
     def _keep_lists(self, answers: Sequence[Answer]) -> None:
+        self.answers = answers
         self._first_lists = {each.name: each.lists[0] for each in answers if each.lists}
         arguments = SearchArguments("any", limit=self.depth, scope=self._options.scope)
         context = self.broker.loop_owner.components.resolver.resolve(arguments)
@@ -132,16 +141,16 @@ class _Searcher:
 
     def findings(self) -> list[str]:
         """What the reader of the scores should know. Raises if they could only be zero."""
-        corpus_of = self._layout.corpus_of
+        corpus_of = self.layout.corpus_of
         # Judgments that name corpora say nothing of the others' ids.
-        judged = set(filter(self._naming.names_corpus, self._layout.corpora)) or corpus_of.values()
+        judged = set(filter(self.naming.names_corpus, self.layout.corpora)) or corpus_of.values()
         checks = [check for name, check in self._checks.items() if corpus_of[name] in judged]
         notes = [complaint for check in checks if (complaint := check.complaint())]
         if notes and not any(check.has_matched for check in checks):
             raise BadInput("\n  ".join(["no hit is a document that the judgments name", *notes]))
         if silent := [name for name, check in self._checks.items() if not check.examples]:
             notes.append(f"no query had any hit from {some_of(silent)}")
-        if shared := self._naming.ambiguous:
+        if shared := self.naming.ambiguous:
             notes.append(
                 f"several corpora have the judged ids {some_of(sorted(shared))}, and the first hit "
                 "with each got the credit: write them as CORPUS:ID in the judgments"
@@ -153,18 +162,12 @@ class _Searcher:
             )
         return notes
 
-    async def _search(self, query: Query) -> Outcome:
+    async def search(self, query: Query) -> Outcome:
         self._first_lists, self._ballots = {}, []
-        self._naming.next_query(query.grades)
+        self.naming.next_query(query.grades)
         placed: dict[str, list[float]] = {}
         try:
-            response = await self.broker.search(
-                query.text,
-                limit=self.depth,
-                filter=self._options.filter,
-                scope=self._options.scope,
-                vector=self._vectors.rows(query.row, 1)[0].tolist() if self._vectors else None,
-            )
+            response = await self.broker.search(**self.arguments(query), **self.overrides)
         except SearchFailed as failure:
             fused, reports, stages = Result(), failure.backends, {}
         else:
@@ -173,23 +176,22 @@ class _Searcher:
                 placed.setdefault(hit.corpus or "", []).append(hit.score)
             fused = Result(ranking, response.took_ms)
             reports, stages = response.backends, response.stages
-        backends = dict.fromkeys(self._layout.lists, Result())
+        backends = dict.fromkeys(self.layout.lists, Result())
         for ballot in self._ballots:
-            corpus, origins = (
-                ballot.answer.backend.corpus,
-                map(ballot.origin, ballot.places.values()),
-            )
-            hits = ((each.ids[at], corpus, each.candidates[at].score) for _, each, at in origins)
-            took_ms = max(reports[shard].took_ms for shard in self._layout.lists[ballot.name])
-            backends[ballot.name] = Result(self._ranking(hits), took_ms)
+            took_ms = max(reports[shard].took_ms for shard in self.layout.lists[ballot.name])
+            backends[ballot.name] = Result(self.ranking_of(ballot), took_ms)
         every_report = (*reports.items(), *stages.items())
         faults = [f"{name}: {report}" for name, report in every_report if report.status != "ok"]
         return Outcome(query, fused, backends, faults, placed)
 
+    def ranking_of(self, ballot: Ballot) -> Ranking:
+        corpus, origins = ballot.answer.backend.corpus, map(ballot.origin, ballot.places.values())
+        return self._ranking((r.ids[at], corpus, r.candidates[at].score) for _, r, at in origins)
+
     def _ranking(self, hits: Iterable[tuple[object, str, float | None]]) -> Ranking:
         ranking: dict[str, float | None] = {}
         for id, corpus, score in hits:
-            ranking.setdefault(self._naming.name(id, corpus), score)
+            ranking.setdefault(self.naming.name(id, corpus), score)
         return ranking
 
 

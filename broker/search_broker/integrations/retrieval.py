@@ -10,6 +10,7 @@ import msgspec
 
 from search_broker.blocking import BlockingBroker
 from search_broker.broker import Broker
+from search_broker.integrations.scores import scores_in_order
 from search_broker.model.errors import InvalidQuery
 from search_broker.model.filter_syntax import Scope, parse_filter, parse_scope
 from search_broker.model.filters import OneOf, matches
@@ -85,7 +86,8 @@ class Retrieval:
     def _converted(self, response: SearchResponse, convert: Callable[[Passage], T]) -> Retrieved[T]:
         if self.on_response:
             self.on_response(response)
-        passages = [self._passage(hit, response.degraded) for hit in response.hits]
+        scores = scores_in_order(response.hits, self.blocking.broker.settings)
+        passages = list(map(partial(self._passage, response.degraded), response.hits, scores))
         if not any(p.text for p in passages) and any(hit.fields for hit in response.hits):
             warnings.warn(f"no hit has text in {self.text_field!r}: set text_field", stacklevel=1)
         documents = Retrieved(map(convert, passages))
@@ -100,7 +102,7 @@ class Retrieval:
             return frozenset()
         return frozenset(each.corpus for each in backends if each.corpus)
 
-    def _passage(self, hit: Hit, degraded: bool) -> Passage:
+    def _passage(self, degraded: bool, hit: Hit, score: float) -> Passage:
         # `pop_at` reaches into nested fields, which the response must keep.
         metadata = msgspec.to_builtins(hit.fields) if "." in self.text_field else dict(hit.fields)
         text = value_at(metadata, self.text_field)
@@ -111,7 +113,6 @@ class Retrieval:
             text = hit.passage(self.text_field) if hit.neighbours else text
         else:
             text = ""
-        score = hit.score if hit.rerank_score is None else hit.rerank_score
         key = BOOKKEEPING
         while key in metadata:
             key = f"_{key}"
@@ -121,6 +122,8 @@ class Retrieval:
             "sources": msgspec.to_builtins(hit.sources),
             "degraded": degraded,
         }
+        if hit.rerank_score is not None:
+            metadata[key]["rerank_score"] = hit.rerank_score
         if hit.highlights:
             metadata[key]["highlights"] = hit.highlights
         if hit.corpus:

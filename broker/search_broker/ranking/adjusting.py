@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from typing import Literal
 
 # Places are worth 1 / (this + rank). With RRF's 60, a factor of 2 would lift anything to the top.
 _FLATNESS = 10
@@ -16,6 +17,23 @@ def worth(place: int) -> float:
 def boosted(keys: Sequence[str], factors: Mapping[str, float]) -> list[str]:
     values = {key: worth(place) * factors.get(key, 1) for place, key in enumerate(keys)}
     return sorted(keys, key=values.__getitem__, reverse=True)
+
+
+def reranked(
+    keys: Sequence[str],
+    fused: Mapping[str, float],
+    model: Mapping[str, float],
+    blend: float | Literal[False],
+    min_score: float | None,
+) -> list[str]:
+    """The keys that the model scored and then the rest, or only those that reach `min_score`."""
+    if blend is False:
+        order = sorted(model, key=model.__getitem__, reverse=True)
+    else:
+        order = blended(fused, model, blend)
+    if min_score is None:
+        return order + [key for key in keys if key not in model]
+    return [key for key in order if model[key] >= min_score]
 
 
 def blended(fused: Mapping[str, float], model: Mapping[str, float], weight: float) -> list[str]:

@@ -14,7 +14,7 @@ from search_broker.model.contracts import Reranker
 from search_broker.model.errors import BackendError
 from search_broker.model.filters import elements
 from search_broker.model.paths import value_at
-from search_broker.ranking.adjusting import blended
+from search_broker.ranking.adjusting import reranked
 from search_broker.resilience.group import gather
 from search_broker.resilience.guard import CANARY_TEXT, Guard
 from search_broker.resilience.outcome import TimedOut
@@ -41,7 +41,7 @@ class Rerank(Stage):
     async def apply(self, results: ResultSet, context: SearchContext) -> Outcome:
         """The window is fixed, not the page's, so that every page is cut from the same order."""
         window = results.keys[: self.window]
-        texts = {key: text for key in window if (text := self._text(results.fields(key)))}
+        texts = {key: text for key in window if (text := self.text_of(results.fields(key)))}
         if window and not texts:
             raise BackendError(f"no hit has text in {', '.join(self.settings.fields)}")
         scores = await self._scores(texts, context)
@@ -49,14 +49,7 @@ class Rerank(Stage):
             return Outcome(0, "error", f"scored 0 of {len(texts)} hits")
         results.rerank_scores = results.stage_values = scores
         blend, least = self.settings.blend, self.settings.min_score
-        if blend is False:
-            order = sorted(scores, key=scores.__getitem__, reverse=True)
-        else:
-            order = blended(results.scores, scores, blend)
-        if least is None:
-            results.keys = order + [key for key in results.keys if key not in scores]
-        else:
-            results.keys = [key for key in order if scores[key] >= least]
+        results.keys = reranked(results.keys, results.scores, scores, blend, least)
         if len(scores) == len(texts):
             return Outcome(len(scores))
         return Outcome(len(scores), "partial", f"scored {len(scores)} of {len(texts)} hits")
@@ -78,7 +71,7 @@ class Rerank(Stage):
         pairs = (pair for batch in batches for pair in batch)
         return {key: score for key, score in pairs if score is not None and math.isfinite(score)}
 
-    def _text(self, fields: Mapping[str, Any]) -> str:
+    def text_of(self, fields: Mapping[str, Any]) -> str:
         values = (value_at(fields, name) for name in self.settings.fields)
         parts = (str(part) for value in values for part in elements(value))
         return "\n".join(parts).strip()[: self.settings.max_length]
