@@ -83,6 +83,7 @@ async def test_serve_opens_the_playground_at_an_example(tmp_path):
             assert "playground.js" in (await http.get(url)).text
             found = (await http.get(url.copy_with(path="/v1/search"))).json()
         assert (found["hits"][0]["id"], found["degraded"]) == ("cancel", False)
+        assert {"value": "billing", "count": 1} in found["facets"]["category"]
     finally:
         process.terminate()
         await process.wait()

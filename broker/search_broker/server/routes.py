@@ -24,15 +24,17 @@ from search_broker.server.reloading import Generation
 from search_broker.server.setup import setup_of
 from search_broker.server.writes import WriteRoom, reported, uninterrupted
 
+_MEDIA_TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript"}
 _PLAYGROUND = {
-    "/": ("index.html", "text/html"),
-    "/playground.css": ("playground.css", "text/css"),
-    **{
-        f"/{module}.js": (f"{module}.js", "text/javascript")
-        for module in ("playground", "asking", "knobs", "lists", "dom")
-    },
+    f"/{file.name.removesuffix('index.html')}": (file, media_type)
+    for file in (files("search_broker.server") / "playground").iterdir()
+    if (media_type := _MEDIA_TYPES.get(file.name.rpartition(".")[2]))
 }
-_ONLY_OUR_OWN = "default-src 'self'; img-src 'self' data:; base-uri 'none'; frame-ancestors 'none'"
+# Under the last, no script can turn a document's text into markup.
+_ONLY_OUR_OWN = (
+    "default-src 'self'; img-src 'self' data:; base-uri 'none'; frame-ancestors 'none'; "
+    "require-trusted-types-for 'script'"
+)
 
 
 def _cancellable(
@@ -106,7 +108,7 @@ async def _write(
 async def setup(request: Request) -> Response:
     generation: Generation = request.scope["generation"]
     generation.access.require_key(request.headers)
-    return _json(msgspec.json.encode(setup_of(generation.settings)))
+    return _json(msgspec.json.encode(setup_of(generation.broker)))
 
 
 async def healthz(request: Request) -> Response:
@@ -136,9 +138,8 @@ async def openapi_json(request: Request) -> Response:
 async def playground(request: Request) -> Response:
     if not request.scope["generation"].settings.server.playground:
         raise Refusal(404, "the playground is switched off")
-    name, media_type = _PLAYGROUND[request.scope["path"]]
-    content = (files("search_broker.server") / "playground" / name).read_bytes()
-    return Response(content, 200, {"content-security-policy": _ONLY_OUR_OWN}, media_type)
+    file, media_type = _PLAYGROUND[request.scope["path"]]
+    return Response(file.read_bytes(), 200, {"content-security-policy": _ONLY_OUR_OWN}, media_type)
 
 
 def _json(body: bytes, caching: str = "no-cache", **headers: str) -> Response:

@@ -13,7 +13,8 @@ from search_broker.server.run import serve
 
 def serve_playground(query: str | None, port: int | None) -> None:
     def announce(url: str) -> None:
-        page = f"{url}/?{urlencode({'q': query or EXAMPLES[-1].query}, errors='replace')}"
+        search = {"q": query or EXAMPLES[-1].query, "facets": "category"}
+        page = f"{url}/?{urlencode(search, errors='replace')}"
         print(f"The playground is at {page}\nPress Ctrl+C to stop.", flush=True)
         if _has_browser():
             # Some browsers return only when they are closed.

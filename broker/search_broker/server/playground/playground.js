@@ -1,96 +1,153 @@
-// The server does all the ranking. This page asks, and lays out the votes in the answer.
+// The server does all the ranking. This page asks, and shows what the answer says.
 
-import { answerTo, call } from "./asking.js";
-import { $, duration } from "./dom.js";
-import { buildKnobs, describeKnobs, searchArguments, setup } from "./knobs.js";
-import { listsOf, markEverywhere } from "./lists.js";
+import { address, amend, go, isCurrent, push } from "./address.js";
+import { answerTo } from "./answer.js";
+import { fetchSetup } from "./api.js";
+import { keep, keptRanking, showComparison } from "./compare.js";
+import { buildControls, describeControls, fillControls, readControls } from "./controls.js";
+import { $, $$, fill, h } from "./dom.js";
+import { unfilteredHits } from "./empty.js";
+import { showFacets } from "./facets.js";
+import { joined } from "./format.js";
+import { showLists } from "./lists.js";
+import { enableNavigation } from "./navigation.js";
+import { showReports, troubles } from "./reports.js";
+import { ROWS, searchOf } from "./search.js";
+import { changesRanking, describeChange, withLists } from "./setup.js";
+import { showSnippets } from "./snippets.js";
 
-const ROWS = 10;
-const SETTLE_MS = 120;
+const SETTLE_MS = 200;
+// A search that ends sooner is shown once, with no flicker of half-made rankings.
+const PREVIEW_MS = 150;
+const POLL_MS = 2000;
 
-let searching, settling, openHit;
-let query = "";
-let rows = ROWS;
+let setup, searching, settling, news;
+let shown = {};
 
-async function search() {
+/** Runs the search in the address, and says whether it got to show the outcome. */
+async function run() {
   clearTimeout(settling);
   searching?.abort();
   const { signal } = (searching = new AbortController());
-  $("#lists").ariaBusy = true;
+  const view = {};
+  let previewing;
+  const preview = (answer) => {
+    view.answer = answer;
+    previewing ??= setTimeout(() => {
+      previewing = null;
+      if (!signal.aborted) show({ ...view });
+    }, PREVIEW_MS);
+  };
+  $("main").ariaBusy = true;
+  $("#results").classList.add("stale");
   try {
-    if (!setup) buildKnobs(await call("v1/setup", undefined, signal));
-    const answer = query ? await answerTo(searchArguments(query), rows, signal) : null;
-    if (!signal.aborted) show(answer);
+    adopt(await fetchSetup(signal));
+    const search = (view.search = searchOf(address(), setup));
+    if (search.query) {
+      const comparing = keptRanking(search, signal).then((kept) => (view.kept = kept));
+      preview(await answerTo(search, signal, preview));
+      [view.unfiltered] = await Promise.all([unfilteredHits(search, view.answer, signal), comparing]);
+    }
   } catch (error) {
-    if (!signal.aborted) show(null, error);
+    Object.assign(view, { error, answer: null });
   }
+  clearTimeout(previewing);
+  if (signal.aborted) return false;
+  show(view);
+  $("main").ariaBusy = false;
+  return true;
 }
 
-function show(answer, error) {
+/** Takes up the server's configuration, and says whether it had changed. */
+function adopt(found) {
+  const fresh = withLists(found);
+  if (JSON.stringify(fresh) === JSON.stringify(setup)) return false;
+  news = setup && describeChange(setup, fresh);
+  buildControls((setup = fresh));
+  fillControls(address(), setup);
+  return true;
+}
+
+function show(view) {
+  const { search, answer, error } = (shown = view);
+  const hadFocus = $("main").contains(document.activeElement);
   const isLocked = error?.status === 401;
-  const refusal = $("#key").value && "The server did not accept that key.";
-  const failure = error && [error.message, ...troubles(error.backends)].join("\n");
-  $("#problem").textContent = isLocked ? refusal : failure;
+  const failure = error && [h("b", error.message), troubles(error.backends).join("\n")];
+  fill($("#problem"), isLocked ? $("#key").value && "The server did not accept that key." : failure);
+  const ignored = search?.unknown.length && `Ignored, as this server has no such setting: ${search.unknown.join(", ")}.`;
+  fill($("#news"), joined([news, ignored], "\n"));
+  document.title = joined([search?.query, "search-broker playground"]);
   $("#unlock").hidden = !isLocked;
-  if (isLocked) $("#key").focus();
+  $("#results").classList.remove("stale");
   $("#welcome").hidden = Boolean(answer || error);
-  $("#degraded").textContent = answer?.degraded
-    ? ["Degraded: this ranking is made of what did arrive.",
-       ...troubles(answer.backends), ...troubles(answer.stages)].join("\n")
-    : "";
-  $("#summary").textContent = answer && summary(answer);
-  $("#lists").replaceChildren(...(answer ? listsOf(answer, rows, openHit) : []));
-  $("#lists").ariaBusy = false;
-  $("#more").hidden = !(answer?.hits.length > rows || answer?.cursor);
+  for (const part of [showReports, showFacets, showLists, showComparison, showSnippets]) part(view);
+  if (isLocked) $("#key").focus();
+  else if (hadFocus && document.activeElement === document.body) $("main").focus({ preventScroll: true });
 }
 
-const outcome = ({ status, reason }) => (reason ? `${status} (${reason})` : status);
-
-function troubles(reports = {}) {
-  return Object.entries(reports)
-    .filter(([, report]) => report.status !== "ok" && report.reason !== "not requested")
-    .map(([name, report]) => `${name}: ${outcome(report)}`);
+/** Searches for all that the form shows, whichever part of it was changed. */
+function submit({ evenIfSame = false } = {}) {
+  const q = $("#query").value.trim() || null;
+  const changes = { q, ...(setup && readControls(setup)) };
+  if (isCurrent(changes) && !evenIfSame) return;
+  for (const name of shown.search?.unknown ?? []) changes[name] ??= null;
+  if (q !== address().get("q")) Object.assign(changes, { rows: null, open: null, in: null });
+  news = null;
+  push(changes);
+  run();
 }
 
-function summary(answer) {
-  const stages = Object.entries(answer.stages ?? {}).map(
-    ([name, report]) => `${name} ${outcome(report)} in ${duration(report.took_ms)}`);
-  const hits = answer.hits.length ? `Top ${Math.min(rows, answer.hits.length)}` : "No matches";
-  return [`${hits} for “${query}” in ${duration(answer.took_ms)}`, ...stages].join(" · ");
+function followAddress() {
+  $("#query").value = address().get("q") ?? "";
+  if (setup) fillControls(address(), setup);
+  news = null;
+  run();
 }
 
-function searchFromAddress() {
-  $("#query").value = query = new URLSearchParams(location.search).get("q")?.trim() ?? "";
-  [rows, openHit] = [ROWS, undefined];
-  search();
+async function watchSetup() {
+  const found = setup && !document.hidden && $("#unlock").hidden && (await fetchSetup().catch(() => null));
+  if (found && adopt(found)) run();
+  setTimeout(watchSetup, POLL_MS);
 }
+
+const isTyped = (input) => ["text", "textarea"].includes(input.type);
 
 $("#search").onsubmit = (event) => {
   event.preventDefault();
-  const q = $("#query").value.trim();
-  if (q !== query) history.pushState(null, "", `?${new URLSearchParams({ q })}`);
-  searchFromAddress();
+  submit({ evenIfSame: true });
 };
 $("#unlock").onsubmit = (event) => {
   event.preventDefault();
   $("#query").focus();
-  search();
+  run();
 };
-$("#knobs").oninput = ({ target }) => {
-  if (target.type === "text") return; // Half a filter or half a tenant is not worth a search.
-  describeKnobs();
-  searching.abort();
+$("#settings").oninput = ({ target }) => {
+  describeControls(setup, target);
+  if (isTyped(target)) return; // Half a filter or half a tenant is not worth a search.
   clearTimeout(settling);
-  settling = setTimeout(search, SETTLE_MS);
+  settling = setTimeout(submit, SETTLE_MS);
 };
-$("#knobs").onchange = ({ target }) => target.type === "text" && search();
-$("#more").onclick = () => {
-  rows += ROWS;
-  search();
+$("#settings").onchange = ({ target }) => isTyped(target) && submit();
+$("#settings").onkeydown = (event) => {
+  if (event.key !== "Enter" || event.shiftKey || event.isComposing || !event.target.name) return;
+  event.preventDefault();
+  submit({ evenIfSame: true });
 };
-$("#lists").onclick = ({ target }) => (openHit = target.closest(".hit")?.dataset.id ?? openHit);
-for (const type of ["pointerover", "pointerleave", "focusin", "focusout"]) {
-  $("#lists").addEventListener(type, markEverywhere);
-}
-addEventListener("popstate", searchFromAddress);
-searchFromAddress();
+$("#reset").onclick = () => {
+  const names = [...setup.defaults.keys()].filter(changesRanking);
+  go(Object.fromEntries(names.map((name) => [name, null])));
+};
+$("#keep").onclick = () => shown.answer?.is_final && go({ kept: keep(shown) });
+$("#unkeep").onclick = () => {
+  $("#keep").focus();
+  go({ kept: null });
+};
+$("#more").onclick = async () => {
+  const { rows } = shown.search;
+  amend({ rows: rows + ROWS });
+  if (await run()) $$("#hits summary").slice(0, rows + 1).at(-1)?.focus();
+};
+addEventListener("popstate", followAddress);
+enableNavigation();
+followAddress();
+setTimeout(watchSetup, POLL_MS);
