@@ -17,6 +17,7 @@ from tests.local.indexes import backend, ids, index, record, search
         ("english", "The pumps were running", "run pump"),
         ("english", "Fault E1234: overheating", 'e1234 AND ("title:[* TO \\ ^~ \ud800'),
         ("english", "A café résumé", "RESUME"),
+        ("greek", "ίζα", "ίζα"),  # Its stem is empty.
         ("english", "cafe\u0301s", "café"),
         ("english", "\uff25\uff11\uff12", "e12"),
         ("english", "hy\u00adphen", "hyphen"),
@@ -130,3 +131,11 @@ async def test_deleting_the_best_documents_leaves_a_full_list(path):
     async with aclosing(adapter.writer()) as store:
         await store.apply([], [str(n) for n in range(20)])
     assert await ids(adapter, limit=2) == ["20", "21"]
+
+
+async def test_words_are_found_after_the_vocabulary_has_overflowed(path, monkeypatch):
+    adapter = backend("keyword", path)
+    monkeypatch.setattr("search_broker_adapters.local.analysis._MOST_REMEMBERED_BYTES", 500)
+    await index(adapter, [record(n, f"the running w{n}x") for n in range(20)])
+    assert await ids(adapter, "w7x") == ["7"]
+    assert len(await ids(adapter, "runs")) == len(await ids(adapter, "the")) == 20

@@ -5,6 +5,7 @@ import pytest
 
 from search_broker.model.filters import OneOf
 from search_broker.plugin import BackendError, Fault, Plan
+from search_broker_adapters.local import nearest
 from tests.local.indexes import PLAN, ids, index, record, search
 
 
@@ -82,3 +83,31 @@ async def test_blank_records_can_come_before_the_size_of_a_vector_is_known(adapt
     await index(adapter, [record(1), record("blank", vector=None)])
     assert await ids(adapter) == ["1"]
     assert await adapter.stored_vectors(None, ["1", "2", "blank"], None) == {"1": [1, 0]}
+
+
+@pytest.mark.parametrize("spread", [1, 0.02, 1e-4, 0])
+@pytest.mark.parametrize("width", [1, 3, 67, 384])
+def test_the_rough_pass_never_changes_a_ranking(spread, width, monkeypatch):
+    monkeypatch.setattr(nearest, "_ROUNDED_A_SEARCH", 300 * width)
+    monkeypatch.setattr(nearest, "_NUMBERS_AT_ONCE", 64 * width)
+    rng, finder = np.random.default_rng(width), nearest.Nearest()
+    vectors = rng.normal(size=width) + spread * rng.standard_t(2, size=(2030, width))
+    vectors = (vectors / np.linalg.norm(vectors, axis=1, keepdims=True)).astype(np.float32)
+    vectors[1000:1100], vectors[7] = vectors[:100], 0  # Ties, and a blank row.
+    for turn, direction in enumerate(vectors[2000:]):
+        # The index grows, and some searches still have an earlier commit.
+        matrix = vectors[: rng.integers(50, 100 + 65 * turn)]
+        rows = np.flatnonzero(rng.random(len(matrix)) < rng.choice([0.2, 0.6, 1]))
+        limit = rng.choice([1, 10, 200])
+        exact = (matrix[:, np.newaxis] @ direction)[rows, 0]
+        order = np.argsort(-exact, kind="stable")[:limit]
+        best, scores = finder.best(matrix, rows, direction, limit)
+        assert (best.tolist(), scores.tolist()) == (rows[order].tolist(), exact[order].tolist())
+
+
+def test_a_row_that_rounding_puts_behind_another_is_still_found():
+    ahead, behind = [127] + [0.49] * 99, [127] + [0.51] * 60 + [0] * 39
+    matrix = np.array([behind, ahead]) / np.linalg.norm([behind, ahead], axis=1, keepdims=True)
+    direction = np.full(100, 0.1, np.float32)
+    best, _ = nearest.Nearest().best(matrix.astype(np.float32), np.arange(2), direction, 1)
+    assert best.tolist() == [1]

@@ -28,5 +28,5 @@ from importlib.util import find_spec
 
 from search_broker.plugin import needs_extra
 
-if not all(map(find_spec, ("filelock", "numpy", "tantivy"))):
+if not all(map(find_spec, ("filelock", "numkong", "numpy", "tantivy"))):
     raise ImportError(needs_extra("it", "local"))

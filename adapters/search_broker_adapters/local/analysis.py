@@ -3,8 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable
-from functools import cache, partial
+from functools import cache
 
 import regex
 from tantivy import Filter, TextAnalyzer, TextAnalyzerBuilder, Tokenizer
@@ -17,26 +16,32 @@ _WORD = regex.compile(analysis.WORD, regex.V1)
 _PLAIN_WORD = regex.compile(analysis.PLAIN_WORD, regex.V1)
 _PARTS = [regex.compile(pattern, regex.V1) for pattern in analysis.PARTS]
 _JOINERS = regex.compile(analysis.JOINERS, regex.V1)
-_STOP = "stop"
-_LONGEST_REMEMBERED, _MOST_REMEMBERED = 64, 1 << 17
+_FOLDED, _STOP = "folded", "stop"
+# Some stemmers leave nothing of some words, and spaces cannot set that apart.
+_EMPTY_STEM = "\0"
+_MOST_REMEMBERED_BYTES, _BYTES_A_RUN = 32 << 20, 160
 
 _UNSPACED_RUN = re.compile(f"[{analysis.UNSPACED_RANGES}]+")
 _OLDER_LONGEST_TERM_BYTES = 256
 
 
-def prepared(text: str, layout: Layout, is_query: bool = False) -> dict[str, str]:
-    """By name, the text for each of the layout's analyzers to split."""
-    text = _normalised(text)
+def analysed(text: str, layout: Layout, is_query: bool = False) -> dict[str, str]:
+    """By the name of each of the layout's analyzers, its terms with spaces between them."""
+    text, language = _normalised(text), layout.language or "none"
     if not layout.analysis:
-        return dict.fromkeys(analyzers(layout), _UNSPACED_RUN.sub(_characters_and_pairs, text))
-    runs = text.split()
-    texts = dict.fromkeys(analyzers(layout), _each(_terms)(runs))
-    if _STOP in texts:
-        stop_words = _each(_stop_words, layout.language)
-        words = _PLAIN_WORD.finditer(text)
-        is_needed = not is_query or all(stop_words([word[0]]) for word in words)
-        texts[_STOP] = stop_words(runs) if is_needed else ""
-    return texts
+        text = _UNSPACED_RUN.sub(_characters_and_pairs, text)
+        return {name: _joined(each.analyze(text)) for name, each in analyzers(layout).items()}
+    known = _VOCABULARIES.get(language)
+    if known is None or known.size > _MOST_REMEMBERED_BYTES:
+        known = _VOCABULARIES[language] = _Vocabulary(language)
+    terms = known.terms(text.split())
+    if is_query and terms.get(_STOP) and not all(map(known.is_stop, _PLAIN_WORD.findall(text))):
+        terms[_STOP] = ""
+    return terms
+
+
+def _joined(terms: list[str]) -> str:
+    return " ".join([term or _EMPTY_STEM for term in terms])
 
 
 def _normalised(text: str) -> str:
@@ -44,33 +49,48 @@ def _normalised(text: str) -> str:
     return text if text.isascii() and "'" not in text else _SILENT.sub("", text)
 
 
-class _Remembered(dict[str, str]):
-    """No word spans a space, and most of the short runs between spaces have been seen before."""
+class _Vocabulary(dict[str, str]):
+    """The folded terms of each run between spaces, since stemming costs more than looking up.
 
-    def __init__(self, work_out: Callable[[str], str]) -> None:
-        self._work_out = work_out
+    No word spans a space. Nothing is ever removed, so threads can share it.
+    """
+
+    def __init__(self, language: str) -> None:
+        self.size = 0
+        self._analyzers = _analyzers(language, False)
+        self._others = {name: dict[str, str]() for name in self._analyzers if name != _FOLDED}
+
+    def terms(self, runs: list[str]) -> dict[str, str]:
+        terms = {_FOLDED: " ".join(filter(None, map(self.__getitem__, runs)))}
+        for name, known in self._others.items():
+            terms[name] = " ".join(filter(None, map(known.get, runs)))
+        return terms
+
+    def is_stop(self, word: str) -> bool:
+        return not self._analyzers[_FOLDED].analyze(word)
 
     def __missing__(self, run: str) -> str:
-        result = self._work_out(run)
-        if len(run) < _LONGEST_REMEMBERED:
-            if len(self) >= _MOST_REMEMBERED:
-                self.clear()
-            self[run] = run if result == run else result
-        return result
+        forms = _forms(run)
+        for name, known in self._others.items():
+            text = forms
+            if name == _STOP:
+                text = " ".join(filter(self.is_stop, _PLAIN_WORD.findall(run)))
+            if text:
+                known[run] = self._analysed(name, text, run)
+        self[run] = terms = self._analysed(_FOLDED, forms, run)
+        return terms
+
+    def _analysed(self, name: str, text: str, run: str) -> str:
+        terms = _joined(self._analyzers[name].analyze(text))
+        self.size += _BYTES_A_RUN + 2 * (len(run) + len(terms))
+        return run if terms == run else terms
 
 
-@cache
-def _each(function: Callable[..., str], *arguments: object) -> Callable[[list[str]], str]:
-    look_up = _Remembered(partial(function, *arguments)).__getitem__
-    return lambda runs: " ".join(filter(None, map(look_up, runs)))
+_VOCABULARIES: dict[str, _Vocabulary] = {}
 
 
-def _stop_words(language: str, text: str) -> str:
-    telling = _analyzers(language, False)["folded"]
-    return " ".join(word for word in _PLAIN_WORD.findall(text) if not telling.analyze(word))
-
-
-def _terms(text: str) -> str:
+def _forms(text: str) -> str:
+    """Each word, and each distinct part of it."""
     terms = []
     for word in _WORD.findall(text):
         if word.isalpha() and word[1:].islower() and word.isascii():  # Most words have no parts.
@@ -88,9 +108,12 @@ def _characters_and_pairs(match: re.Match[str]) -> str:
 
 def query_terms(text: str, layout: Layout) -> dict[str, Counter[str]]:
     """By analyzer, how often the query has each term."""
-    texts = prepared(text.encode(errors="replace").decode(), layout, is_query=True)
-    terms = {name: Counter(each.analyze(texts[name])) for name, each in analyzers(layout).items()}
-    return {name: counts for name, counts in terms.items() if counts}
+    found = analysed(text.encode(errors="replace").decode(), layout, is_query=True)
+    by_name = {name: Counter(terms.split()) for name, terms in found.items() if terms}
+    for counts in by_name.values():
+        if _EMPTY_STEM in counts:
+            counts[""] = counts[_EMPTY_STEM]  # As it was stored when tantivy did the stemming.
+    return by_name
 
 
 def analyzers(layout: Layout) -> dict[str, TextAnalyzer]:
@@ -110,7 +133,7 @@ def _analyzers(language: str, is_older: bool) -> dict[str, TextAnalyzer]:
 
     stop = [Filter.stopword(language)] if analysis.has_stop_words(language) else []
     stem = [] if language == "none" else [Filter.stemmer(language)]
-    by_name = {"folded": build(*stop, Filter.ascii_fold(), *stem)}
+    by_name = {_FOLDED: build(*stop, Filter.ascii_fold(), *stem)}
     if analysis.needs_accents(language):
         by_name["accented"] = build(*stop, *stem)
     if stop and not is_older:

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
-from tantivy import Document, Index, Query
+from tantivy import Document, Index, Query, TextAnalyzerBuilder, Tokenizer
 
 from search_broker_adapters.local.analysis import analyzers
 from search_broker_adapters.local.filtering import add_fact, make_filterable
@@ -80,9 +80,8 @@ def with_new_terms(log: Log, old: Terms | None) -> Manifest:
 def _index(index: Index, log: Log, old: Terms | None) -> dict[str, str]:
     """Returns a term of each `words_*` field that was given one."""
     layout, examples = log.manifest.layout, {}
-    by_name = analyzers(layout)
-    for name, analyzer in by_name.items():
-        index.register_tokenizer(name, analyzer)
+    for name in analyzers(layout):  # It is given finished terms.
+        index.register_tokenizer(name, TextAnalyzerBuilder(Tokenizer.whitespace()).build())
     # With one thread, documents keep their order, and so do ties between them.
     writer = index.writer(_BUFFER_BYTES, num_threads=1)
     try:
@@ -92,10 +91,10 @@ def _index(index: Index, log: Log, old: Terms | None) -> dict[str, str]:
         for row, entry in log.read(numbers(log.live, old.rows if old else 0)):
             fields = entry.fields()
             document = _document(row, entry, fields)
-            for field, name, text in word_texts(layout, fields):
-                document.add_text(field, text)
-                if field not in examples and (terms := by_name[name].analyze(text)):
-                    examples[field] = terms[0]
+            for field, terms in word_texts(layout, fields):
+                document.add_text(field, terms)
+                if field not in examples:
+                    examples[field] = terms.split()[0]
             writer.add_document(document)
         writer.commit()
         writer.wait_merging_threads()

@@ -31,6 +31,7 @@ from search_broker.plugin import (
 FACTS = "facts"
 ORDERED = "ordered"
 
+_NESTED = dict, list
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 _EXPONENT_BIAS = 500_000
@@ -39,9 +40,8 @@ _REVERSED_DIGITS = str.maketrans("0123456789", "9876543210")
 
 def make_filterable(document: Document, fields: Mapping[str, Any]) -> None:
     ordered: dict[str, list[str]] = {}
-    for path in dict.fromkeys(_paths(fields, "")):
-        # Reading each path back as `matches` does settles what a key with a dot in it means.
-        values = list(elements(value_at(fields, path)))
+    for path, held in _by_path(fields).items():
+        values = list(elements(held)) if isinstance(held, list) else () if held is None else (held,)
         if values:
             document.add_text(FACTS, _path_hash("exists", path))
         for value in values:
@@ -109,6 +109,16 @@ def any_of(schema: Schema, field: str, values: Iterable[str | int]) -> Query:
     return Query.boolean_query([(Occur.Should, term) for term in terms])
 
 
+def _by_path(fields: Mapping[str, Any]) -> dict[str, Any]:
+    found = dict(fields)
+    for name, value in fields.items():
+        if isinstance(value, _NESTED):
+            # Reading each path back as `matches` does settles what a key with a dot in it means.
+            for path in dict.fromkeys(_paths(value, f"{name}.")):
+                found[path] = value_at(fields, path)
+    return found
+
+
 def _paths(value: Any, prefix: str) -> Iterator[str]:
     for element in elements(value):
         if isinstance(element, dict):
@@ -118,8 +128,10 @@ def _paths(value: Any, prefix: str) -> Iterator[str]:
 
 
 def _equals(path: str, value: Value) -> str:
-    if isinstance(value, str | bool):
-        return _hash("text" if isinstance(value, str) else "boolean", path, str(value))
+    if isinstance(value, str):
+        return _hash("text", path, str(value))
+    if isinstance(value, bool):
+        return _hash("boolean", path, str(value))
     return _hash("number", path, _sortable(value))
 
 
@@ -129,7 +141,7 @@ def _column(path: str, point: float | datetime) -> str:
 
 def _hash(kind: str, path: str, value: str = "") -> str:
     text = f"{kind} {len(path)} {path}{value}"
-    return blake2b(text.encode(errors="surrogatepass"), digest_size=16).hexdigest()
+    return blake2b(text.encode("utf-8", "surrogatepass"), digest_size=16).hexdigest()
 
 
 _path_hash = lru_cache(4096)(_hash)

@@ -9,7 +9,7 @@ import regex
 
 from search_broker.plugin import MATCH_END, MATCH_START
 from search_broker_adapters.analysis import NAME, UNSPACED
-from search_broker_adapters.local.analysis import analyzers, prepared
+from search_broker_adapters.local.analysis import analysed
 from search_broker_adapters.local.folder import Layout
 
 _MAX_FRAGMENTS = 3
@@ -21,17 +21,15 @@ _SPACE = re.compile(r"\s")
 
 
 class Highlighter:
-    """Serves one search. tantivy's own snippets would show prepared text, not what was written."""
+    """Serves one search. tantivy's own snippets would show terms, not what was written."""
 
     def __init__(self, layout: Layout, terms: Mapping[str, Iterable[str]]) -> None:
-        wanted = [(name, analyzers(layout)[name], set(found)) for name, found in terms.items()]
+        wanted = {name: set(found) for name, found in terms.items()}
 
         @cache
         def is_match(word: str) -> bool:
-            texts = prepared(word, layout)
-            return any(
-                not found.isdisjoint(each.analyze(texts[name])) for name, each, found in wanted
-            )
+            has = analysed(word, layout)
+            return any(not found.isdisjoint(has[name].split()) for name, found in wanted.items())
 
         self._is_match = is_match
 

@@ -151,7 +151,7 @@ def _has_words(snapshot: Snapshot, path: str, analyzers: Iterable[str]) -> bool:
     fields = [words(snapshot.layout.fields.index(path), name) for name in analyzers]
     return not snapshot.manifest.written or any(
         field in snapshot.manifest.head.lengths
-        or any(each.words[field][1] for each in snapshot.recent.values())
+        or any(field in each.words for each in snapshot.recent.values())
         for field in fields
     )
 

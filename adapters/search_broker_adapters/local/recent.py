@@ -11,6 +11,7 @@ from search_broker_adapters.local.snapshot import Snapshot
 _K1, _B = 1.2, 0.75
 # A length is kept in one byte: exactly up to here, and what is left over to four bits.
 _EXACT_LENGTHS = 24
+_NO_WORDS = Counter[str](), 0
 
 
 class FieldScores:
@@ -23,7 +24,7 @@ class FieldScores:
         """Of the recent rows that match."""
         if not snapshot.recent:
             return
-        words = {row: each.words[field] for row, each in snapshot.recent.items()}
+        words = {row: each.words.get(field, _NO_WORDS) for row, each in snapshot.recent.items()}
         wanted = set(terms)
         shared = {row: found for row, (has, _) in words.items() if (found := has.keys() & wanted)}
         recent_counts = Counter(term for found in shared.values() for term in found)

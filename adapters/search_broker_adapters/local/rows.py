@@ -17,6 +17,7 @@ from search_broker_adapters.local.matrix import Floats
 T = TypeVar("T")
 
 _PAGE = 512
+_FIELDS = msgspec.json.Decoder(dict[str, Any])
 
 
 class Entry(msgspec.Struct, array_like=True, gc=False):
@@ -31,7 +32,7 @@ class Entry(msgspec.Struct, array_like=True, gc=False):
     scope_fields: tuple[str, ...] = ()
 
     def fields(self) -> dict[str, Any]:
-        return msgspec.json.decode(self.json, type=dict[str, Any])
+        return _FIELDS.decode(self.json)
 
 
 class Rows(ABC):

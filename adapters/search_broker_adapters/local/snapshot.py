@@ -13,13 +13,13 @@ from numpy.typing import NDArray
 from tantivy import Occur, Query
 
 from search_broker.plugin import BackendError, Selection, matches
-from search_broker_adapters.local.analysis import analyzers
 from search_broker_adapters.local.columns import Columns
 from search_broker_adapters.local.filtering import any_of, having_fact, restricted
 from search_broker_adapters.local.folder import Folder, Layout, Manifest
 from search_broker_adapters.local.format_1 import StoredRows
 from search_broker_adapters.local.integrity import Damaged
 from search_broker_adapters.local.log import Log
+from search_broker_adapters.local.nearest import Nearest
 from search_broker_adapters.local.rows import Entry, Rows, numbers
 from search_broker_adapters.local.terms import Terms, word_texts
 
@@ -40,12 +40,9 @@ class Recent:
 
     @cached_property
     def words(self) -> dict[str, tuple[Counter[str], int]]:
-        """For each `words_*` field, how often it has each term, and its length."""
-        by_name, found = analyzers(self._layout), {}
-        for field, analyzer, text in word_texts(self._layout, self.fields):
-            terms = by_name[analyzer].analyze(text)
-            found[field] = Counter(terms), len(terms)
-        return found
+        """For each `words_*` field that it has, how often it has each term, and its length."""
+        found = {field: terms.split() for field, terms in word_texts(self._layout, self.fields)}
+        return {field: (Counter(terms), len(terms)) for field, terms in found.items()}
 
 
 class Snapshot:
@@ -66,6 +63,7 @@ class Snapshot:
             Log(generation, manifest, log) if manifest.written else StoredRows(self.terms, manifest)
         )
         self.columns: Columns = earlier.columns if earlier and log else Columns()
+        self.nearest: Nearest = earlier.nearest if earlier and log else Nearest()
         indexed = int(np.count_nonzero(self.rows.live[: self.terms.rows]))
         self.stale = self.terms.searcher.num_docs - indexed
         """How many dead rows tantivy can still return."""

@@ -12,6 +12,8 @@ id, chunk, entry    filled only in format 1
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import cache
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import monotonic
@@ -22,7 +24,7 @@ from numpy.typing import NDArray
 from tantivy import Index, Query, Schema, SchemaBuilder
 
 from search_broker.plugin import elements, value_at
-from search_broker_adapters.local.analysis import prepared
+from search_broker_adapters.local.analysis import analysed, analyzers
 from search_broker_adapters.local.filtering import FACTS, ORDERED
 from search_broker_adapters.local.folder import Layout, Manifest
 from search_broker_adapters.local.integrity import (
@@ -52,11 +54,12 @@ def schema_for(layout: Layout) -> Schema:
     schema.add_float_field("bit", fast=True)
     schema.add_bytes_field("entry", stored=True)
     schema.add_json_field(ORDERED, fast=True, tokenizer_name="raw", index_option="basic")
-    for field, analyzer, _ in word_texts(layout, {}):
-        schema.add_text_field(field, tokenizer_name=analyzer, index_option="freq")
+    for position, name in product(range(len(layout.fields)), analyzers(layout)):
+        schema.add_text_field(words(position, name), tokenizer_name=name, index_option="freq")
     return schema.build()
 
 
+@cache
 def words(position: int, analyzer: str) -> str:
     """The tantivy field for a search field, whose own name tantivy might not accept."""
     return f"words_{position}_{analyzer}"
@@ -67,11 +70,13 @@ def texts(fields: Mapping[str, Any], path: str) -> list[str]:
     return [str(value) for value in values if not isinstance(value, dict)]
 
 
-def word_texts(layout: Layout, fields: Mapping[str, Any]) -> Iterator[tuple[str, str, str]]:
-    """Each `words_*` field, its analyzer's name, and a document's text for it."""
+def word_texts(layout: Layout, fields: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+    """Each `words_*` field in which a document has terms, and those with spaces between them."""
     for position, path in enumerate(layout.fields):
-        for analyzer, text in prepared("\n".join(texts(fields, path)), layout).items():
-            yield words(position, analyzer), analyzer, text
+        text = "\n".join(texts(fields, path))
+        for analyzer, terms in analysed(text, layout).items() if text else ():
+            if terms:
+                yield words(position, analyzer), terms
 
 
 @contextmanager

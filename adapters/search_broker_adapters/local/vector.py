@@ -1,9 +1,8 @@
 """`local-vector`: exact cosine similarity over a memory-mapped matrix."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
 from search_broker.plugin import (
     And,
@@ -67,37 +66,33 @@ class LocalVectorAdapter(LocalAdapter):
 
     def _rank(self, snapshot: Snapshot, query: BackendQuery) -> Ranking:
         require_same_model(snapshot.layout.model, query.model)
-        direction = _unit(query.vector, snapshot.layout.dimensions, "the query")
+        vector = () if query.vector is None else query.vector
+        (direction,) = _units([vector], snapshot.layout.dimensions, lambda _: "the query")
         stored = snapshot.rows
         rows = np.flatnonzero(stored.has_vector & snapshot.matching(Selection(filter=query.filter)))
         if not len(rows):
             return Ranking(stored, rows=(), scores=())
-        # A dot product for each row, not one matrix product: BLAS would spread that over threads
-        # that fight with other searches, and round equal rows differently by their position.
-        scores = (stored.matrix[:, np.newaxis] @ direction)[rows, 0]
-        best = _best(scores, query.limit)
-        return Ranking(
-            stored, rows[best].tolist(), scores[best].clip(-1, 1).tolist(), to_cosine=float
-        )
+        best, scores = snapshot.nearest.best(stored.matrix, rows, direction, query.limit)
+        return Ranking(stored, best.tolist(), scores.clip(-1, 1).tolist(), to_cosine=float)
 
 
-def _best(scores: Floats, limit: int) -> NDArray[np.intp]:
-    """The positions of the highest scores, best first. The earliest wins a tie."""
-    cut = max(0, len(scores) - limit)
-    contenders = np.flatnonzero(scores >= np.partition(scores, cut)[cut])
-    return contenders[np.argsort(-scores[contenders], kind="stable")[:limit]]
+def _units(
+    vectors: Sequence[Vector], dimensions: int | None, owner: Callable[[int], str]
+) -> Floats:
+    def refusal(position: int, problem: str) -> BackendError:
+        return BackendError(f"the vector of {owner(position)} {problem}", Fault.REJECTED)
 
-
-def _unit(vector: Vector | None, dimensions: int | None, owner: str) -> Floats:
-    values = np.asarray(() if vector is None else vector, np.float64)
-    if dimensions and values.shape != (dimensions,):
-        problem = f"has {values.size} dimensions, but the index has {dimensions}"
-    elif not 0 < (largest := np.abs(values).max(initial=0)) < np.inf:
-        problem = "is all zeros or not finite, so it has no direction"
-    else:
-        values = values / largest  # Or its squares might overflow.
-        return np.asarray(values / np.sqrt(values @ values), FLOAT)
-    raise BackendError(f"the vector of {owner} {problem}", Fault.REJECTED)
+    dimensions = dimensions or len(vectors[0])
+    for at, vector in enumerate(vectors):
+        if len(vector) != dimensions:
+            raise refusal(at, f"has {len(vector)} dimensions, but the index has {dimensions}")
+    values = np.array(vectors, np.float64)
+    largest = np.abs(values).max(axis=1, keepdims=True, initial=0)
+    if not (is_usable := (largest > 0) & (largest < np.inf)).all():
+        raise refusal(int(is_usable.argmin()), "is all zeros or not finite, so it has no direction")
+    values /= largest  # Or their squares might overflow.
+    values /= np.sqrt(values[:, np.newaxis] @ values[:, :, np.newaxis])[:, 0]
+    return values.astype(FLOAT)
 
 
 class _VectorStore(LocalStore):
@@ -115,11 +110,11 @@ class _VectorStore(LocalStore):
         )
 
     def _vectors(self, records: Sequence[Record], layout: Layout) -> Sequence[Floats | None]:
-        dimensions, units = layout.dimensions, list[Floats | None]()
-        for record in records:
-            unit = None
-            if record.vector is not None:
-                unit = _unit(record.vector, dimensions, f"document {split_key(record.id)[0]!r}")
-                dimensions = len(unit)
-            units.append(unit)
-        return units
+        ids = [record.id for record in records if record.vector is not None]
+        vectors = [record.vector for record in records if record.vector is not None]
+        if not vectors:
+            return super()._vectors(records, layout)
+        units = iter(
+            _units(vectors, layout.dimensions, lambda at: f"document {split_key(ids[at])[0]!r}")
+        )
+        return [None if record.vector is None else next(units) for record in records]

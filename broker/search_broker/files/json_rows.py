@@ -13,6 +13,7 @@ from search_broker.files.text import open_text, read_whole
 Rows = Iterator[tuple[int, dict[str, Any] | Unreadable]]
 """A bad row is yielded, not raised, so that the rows after it get checked too."""
 
+_RECORD = msgspec.json.Decoder(dict[str, Any])
 _LIST_OF_OBJECTS = re.compile(rb"\[\s*\{")
 _OFFSET = re.compile(r" \(byte (\d+)\)")
 
@@ -24,7 +25,7 @@ class NoRecords(Unreadable):
 def json_lines(path: Path, encoding: str | None = None) -> Rows:
     with open_text(path, encoding) as file:
         for number, line in enumerate(file, 1):
-            if line.strip():
+            if not line.isspace():
                 yield number, _record(line)
 
 
@@ -44,7 +45,7 @@ def json_list(path: Path, encoding: str | None = None) -> Rows:
 
 def _record(text: str | bytes) -> dict[str, Any] | Unreadable:
     try:
-        return msgspec.json.decode(text, type=dict[str, Any])
+        return _RECORD.decode(text)
     except msgspec.ValidationError as error:
         return Unreadable(f"is not a usable record: {error}")
     except (msgspec.DecodeError, RecursionError) as error:
