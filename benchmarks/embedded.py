@@ -1,17 +1,20 @@
-"""The embedded backends: ranking quality, cost by size, late fetch, and LangChain's ensemble."""
+"""The embedded backends: ranking quality, cost by size, late fetch, LangChain and LanceDB."""
 
 import argparse
 import asyncio
+import os
+import shutil
 import tempfile
 from contextlib import AsyncExitStack
 from functools import partial
 from pathlib import Path
+from statistics import median_high
 
 import numpy as np
 
 from benchmarks.collection import LAYOUT, Collection
 from benchmarks.contenders import whole
-from benchmarks.embedded_index import build_index, synthesised
+from benchmarks.embedded_index import build_index, costs_of, index_input, synthesised, write_input
 from benchmarks.quality import evaluate
 from benchmarks.report import print_heading, print_table
 from benchmarks.timing import interleaved
@@ -43,7 +46,7 @@ LOADS = {
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=PARTS, help="`langchain` needs the `bench` group")
+    parser.add_argument("part", choices=PARTS, help="the rivals need the `bench` group")
     parser.add_argument("collection", type=Collection, help=LAYOUT)
     parser.add_argument("--sizes", type=int, nargs="+", help="numbers of documents")
     parser.add_argument("--rounds", type=int, default=5)
@@ -126,11 +129,74 @@ async def langchain(options, folder):
         )
 
 
+async def lancedb(options, folder):
+    os.environ.setdefault("LANCEDB_LOG", "error")  # It would print warnings for every search.
+    from benchmarks import embedded_lancedb
+
+    queries = options.collection.judged_queries()
+    for size in options.sizes or (100_000,):
+        place, runs = folder / str(size), {"search-broker": [], "LanceDB": []}
+        write_input(place, synthesised(options.collection, size))
+        for _ in range(options.rounds):
+            runs["search-broker"].append((built := index_input(place)).costs)
+            shutil.rmtree(theirs := place / "lance", ignore_errors=True)
+            runs["LanceDB"].append(costs_of([embedded_lancedb.__file__], place, theirs))
+        print_heading(f"\n{size:,} documents; LanceDB's approximate index is built off the clock")
+        print_table(
+            ("Indexing; median", *runs),
+            [
+                (n, *(median_high(c[n] for c in each) for each in runs.values()))
+                for n in built.costs
+            ],
+        )
+        lance = await embedded_lancedb.Approximate().open(place)
+        async with Broker.from_dict(built.settings) as broker:
+            searches = {
+                "search-broker, depth 50": partial(search, broker),
+                "LanceDB, depth 50": partial(lance.hybrid, limit=50),
+                "LanceDB, depth 10": partial(lance.hybrid, limit=10),
+            }
+            for query in queries[:50]:  # Both keep in memory what their first searches read.
+                for each in searches.values():
+                    await each(query)
+            timings = await interleaved(
+                searches, queries, at_once=1, rounds=3 * options.rounds, per_round=20
+            )
+            print()
+            print_table(
+                ("Hybrid search, top ten", "Median ms", "CPU ms"),
+                [(name, f"{t.p50_ms:.2f}", f"{t.cpu_ms:.2f}") for name, t in timings.items()],
+            )
+            await against_brute_force(broker, lance, np.load(place / "vectors.npy"), queries)
+
+
+async def against_brute_force(broker, lance, vectors, queries):
+    """By cosine, not by id, since equal documents may come in either order."""
+    vectors, recalls = vectors.astype(np.float64), []
+    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+    for query in queries:
+        cosines = vectors @ query.vector / np.linalg.norm(query.vector)
+        best = np.sort(cosines)[:-51:-1]
+        hits = await search(broker, query, backends=["semantic"], limit=50)
+        if not np.allclose([cosines[int(hit.id[1:])] for hit in hits], best, rtol=0, atol=1e-6):
+            raise SystemExit(f"the nearest 50 to {query.text!r} are not those of brute force")
+        theirs = [cosines[int(id[1:])] for id in await lance.nearest(query, 10)]
+        recalls.append(sum(cosine >= best[9] - 1e-6 for cosine in theirs) / 10)
+    print(f"\nFor all {len(queries)} queries, our nearest 50 are those of brute force, in order.")
+    print(f"LanceDB finds {np.mean(recalls):.0%} of the nearest ten.")
+
+
 async def search(broker, query, **options):
     return whole(await broker.search(query.text, vector=query.vector, **options)).hits
 
 
-PARTS = {"quality": quality, "scale": scale, "late-fetch": late_fetch, "langchain": langchain}
+PARTS = {
+    "quality": quality,
+    "scale": scale,
+    "late-fetch": late_fetch,
+    "langchain": langchain,
+    "lancedb": lancedb,
+}
 
 if __name__ == "__main__":
     main()

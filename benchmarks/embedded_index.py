@@ -1,7 +1,9 @@
 """Embedded indexes for benchmarks, built by the real `search-broker index` process."""
 
 import json
+import os
 import random
+import shutil
 import subprocess
 import sys
 import time
@@ -42,6 +44,11 @@ def synthesised(collection, size, length=1):
 
 
 def build_index(folder, rows):
+    write_input(folder, rows)
+    return index_input(folder)
+
+
+def write_input(folder, rows):
     folder.mkdir(exist_ok=True)
     vectors = []
     with (folder / "corpus.jsonl").open("w", encoding="utf-8") as corpus:
@@ -49,18 +56,22 @@ def build_index(folder, rows):
             print(json.dumps(fields), file=corpus)
             vectors.append(vector)
     np.save(folder / "vectors.npy", np.array(vectors, np.float32))
+
+
+def index_input(folder):
     index = folder / "index"
+    shutil.rmtree(index, ignore_errors=True)
     types = {"keyword": "local-keyword", "semantic": "local-vector"}
     settings = {"backends": {name: {"type": types[name], "path": str(index)} for name in types}}
     (folder / "broker.yaml").write_text(json.dumps(settings))
     arguments = ["index", "-c", "broker.yaml", "corpus.jsonl", "--vectors", "vectors.npy"]
-    costs = _watch([sys.executable, "-m", "search_broker", *arguments], folder)
-    on_disk = sum(file.stat().st_size for file in index.rglob("*"))
-    return Built(settings, costs | {"On disk, MB": on_disk >> 20})
+    return Built(settings, costs_of(["-m", "search_broker", *arguments], folder, index))
 
 
-def _watch(command, folder):
-    started, resident, anonymous = time.perf_counter(), 0, 0
+def costs_of(arguments, folder, index):
+    """Of a Python process that runs in `folder`, and writes `index`."""
+    started, cpu, resident, anonymous = time.perf_counter(), _children_cpu(), 0, 0
+    command = [sys.executable, *arguments]
     with psutil.Popen(command, cwd=folder, stdout=subprocess.DEVNULL) as process:
         while process.poll() is None:
             with suppress(psutil.NoSuchProcess):
@@ -72,7 +83,14 @@ def _watch(command, folder):
     if process.returncode:
         raise SystemExit("indexing failed")
     return {
-        "Seconds": f"{time.perf_counter() - started:.1f}",
+        "Seconds": round(time.perf_counter() - started, 1),
+        "CPU seconds": round(_children_cpu() - cpu, 1),
         "Peak resident, MB": resident >> 20,
         "Peak anonymous, MB": anonymous >> 20,
+        "On disk, MB": sum(file.stat().st_size for file in index.rglob("*")) >> 20,
     }
+
+
+def _children_cpu():
+    times = os.times()
+    return times.children_user + times.children_system
