@@ -2,39 +2,20 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from itertools import chain, starmap
 from typing import Any
 
-from search_broker.plugin import FieldKind, instant
+from search_broker.plugin import FieldKind, leaves
 
 Kinds = frozenset[tuple[str, FieldKind]]
 
-_LONGEST_KEYWORD = 256
 # In each, a kind takes in those after it.
 _FAMILIES: list[list[FieldKind]] = [["text", "keyword", "date"], ["number", "integer"], ["boolean"]]
 
 
 def kinds_in(documents: Iterable[Mapping[str, Any]]) -> Kinds:
-    found: set[tuple[str, FieldKind]] = set()
-
-    def note(path: str, value: Any) -> None:
-        if isinstance(value, str):
-            is_long = len(value) > _LONGEST_KEYWORD
-            found.add((path, "text" if is_long else "date" if instant(value) else "keyword"))
-        elif isinstance(value, bool):
-            found.add((path, "boolean"))
-        elif isinstance(value, int | float):
-            found.add((path, "integer" if isinstance(value, int) else "number"))
-        elif isinstance(value, list | tuple):
-            for item in value:
-                note(path, item)
-        elif isinstance(value, dict):
-            for key, item in value.items():
-                note(f"{path}.{key}", item)
-
-    for fields in documents:
-        for name, value in fields.items():
-            note(name, value)
-    return frozenset(found)
+    values = (each for fields in documents for each in fields.items())
+    return frozenset(chain.from_iterable(starmap(leaves, values)))
 
 
 def settled(kinds: Kinds) -> dict[str, FieldKind]:

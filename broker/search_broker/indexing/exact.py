@@ -14,9 +14,10 @@ from search_broker.indexing.reading.literals import spelt_by
 from search_broker.indexing.stamp import Stamp
 from search_broker.model.filters import Value, elements
 from search_broker.model.keys import spelling
+from search_broker.model.kinds import leaves
 from search_broker.model.paths import value_at
 from search_broker.model.writing import FieldKind
-from search_broker.writing.kinds import leaves, widest
+from search_broker.writing.kinds import widest
 
 _TYPED = ("integer", "number", "boolean")
 _DECIMAL = re.compile(r"-?\d+\.\d+")

@@ -11,9 +11,10 @@ from search_broker.indexing.reading.cells import CellTypes, readings_for
 from search_broker.indexing.reading.documents import PART_FIELDS, Document
 from search_broker.indexing.stamp import Stamp
 from search_broker.model.filters import elements
+from search_broker.model.kinds import WHOLE_NUMBERS, leaves
 from search_broker.model.paths import outer_paths
 from search_broker.model.writing import FieldKind
-from search_broker.writing.kinds import WHOLE_NUMBERS, leaves, widest
+from search_broker.writing.kinds import widest
 
 _MOST_FIELDS = 10_000
 

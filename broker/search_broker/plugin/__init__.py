@@ -64,6 +64,7 @@ from search_broker.model.filters import (
 )
 from search_broker.model.index_adapter import IndexAdapter
 from search_broker.model.keys import split_key
+from search_broker.model.kinds import leaves
 from search_broker.model.naming import Naming
 from search_broker.model.paths import covers, outer_paths, put_at, value_at, values_at
 from search_broker.model.readings import readings
@@ -195,6 +196,7 @@ __all__ = [
     "fold",
     "holding",
     "instant",
+    "leaves",
     "matches",
     "needs_extra",
     "now",

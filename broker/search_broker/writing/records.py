@@ -12,9 +12,9 @@ from search_broker.model.errors import InvalidQuery
 from search_broker.model.filter_syntax import Scope
 from search_broker.model.filters import Value, elements
 from search_broker.model.keys import OWNER_LENGTH, owner_of, spelling, split_key
+from search_broker.model.kinds import WHOLE_NUMBERS
 from search_broker.model.paths import put_at, value_at
 from search_broker.model.writing import RESERVED, FieldKind, Record
-from search_broker.writing.kinds import WHOLE_NUMBERS
 
 T = TypeVar("T")
 

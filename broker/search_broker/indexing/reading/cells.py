@@ -12,8 +12,8 @@ from search_broker.files.problems import Findings, quoted
 from search_broker.indexing.job import IndexOptions
 from search_broker.indexing.reading.lossless import TrailingZeros, holds_every_digit, is_label
 from search_broker.model.filters import instant
+from search_broker.model.kinds import WHOLE_NUMBERS
 from search_broker.model.writing import FieldKind
-from search_broker.writing.kinds import WHOLE_NUMBERS
 
 HELD_BY: Mapping[FieldKind | None, tuple[FieldKind, ...]] = {
     "integer": ("integer", "number"),

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from search_broker.model.filters import Value
 from search_broker.model.keys import spelling
-from search_broker.writing.kinds import WHOLE_NUMBERS
+from search_broker.model.kinds import WHOLE_NUMBERS
 
 
 def spelt_by(text: str) -> Value:

@@ -10,7 +10,7 @@ import yaml
 
 from search_broker.files.problems import Unreadable, quoted
 from search_broker.indexing.reading.literals import spelt_by
-from search_broker.writing.kinds import WHOLE_NUMBERS
+from search_broker.model.kinds import WHOLE_NUMBERS
 from search_broker.writing.records import DEEPEST
 
 LARGEST = 128 << 10
