@@ -1,1 +1,1 @@
-"""Run each as `python -m benchmarks.NAME --help` from the root of the checkout."""
+"""`python -m benchmarks`, from the root of the checkout, lists the scenarios."""

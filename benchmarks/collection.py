@@ -24,6 +24,7 @@ class Query:
 class Collection:
     def __init__(self, folder):
         self._folder = Path(folder)
+        self.name = self._folder.name
 
     def documents(self):
         """Pairs of a document's stored fields and its vector."""

@@ -1,13 +1,10 @@
 """What one hybrid search costs the calling process: the broker, the plain clients, the floor."""
 
-import argparse
 import asyncio
 from contextlib import AsyncExitStack
-from itertools import cycle, islice
 from statistics import median
 
-from benchmarks import contenders, timing
-from benchmarks.collection import LAYOUT, Collection
+from benchmarks import arguments, contenders, timing
 from benchmarks.engines import loaded_engines
 from benchmarks.report import print_heading, print_table
 
@@ -26,14 +23,9 @@ WARM_UP = 6000
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("collection", type=Collection, help=LAYOUT)
-    parser.add_argument("--depth", type=int, default=50, help="candidates from each engine")
-    parser.add_argument("--at-once", type=int, nargs="+", default=[1, 16, 64])
-    parser.add_argument("--runs", type=int, default=1, help="each starts the engines afresh")
-    parser.add_argument("--rounds", type=int, default=8)
-    parser.add_argument("--per-round", type=int, default=200, help="searches in each turn")
-    parser.add_argument("--warm-up", type=int, default=WARM_UP, help="searches by each")
+    parser = arguments.parser(
+        __doc__, depth=50, at_once=[1, 16, 64], runs=1, rounds=8, per_round=200, warm_up=WARM_UP
+    )
     parser.add_argument("--plot", help="a PNG file to draw; needs 1 and 16 at once")
     options = parser.parse_args()
     print_heading(
@@ -57,7 +49,7 @@ async def compare(engines, options):
             for contender in (contenders.plain, contenders.floor, contenders.broker)
         }
         for search in searches.values():
-            await timing.latencies_ms(search, islice(cycle(queries), options.warm_up), at_once=8)
+            await timing.warm_up(search, queries, options.warm_up)
         await check_agreement(searches, queries)
         turns = {"rounds": options.rounds, "per_round": options.per_round}
         return {
@@ -108,7 +100,3 @@ def gains(own, plain):
 def spread(ratios):
     extremes = f" ({min(ratios):.2f} to {max(ratios):.2f})" if len(set(ratios)) > 1 else ""
     return f"{median(ratios):.2f}x{extremes}"
-
-
-if __name__ == "__main__":
-    main()

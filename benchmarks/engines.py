@@ -1,13 +1,22 @@
 """OpenSearch and Qdrant, each in another process and holding the same collection."""
 
+import sys
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 
+import httpx
 from opensearchpy import OpenSearch, helpers
 from qdrant_client import QdrantClient, models
 
+from search_broker import Broker
 from tests.support.opensearch import opensearch
-from tests.support.process import ExternalServer, ServerProcess
+from tests.support.process import (
+    CHECKOUT,
+    ExternalServer,
+    ServerProcess,
+    free_ports,
+    scratch_folder,
+)
 from tests.support.qdrant_front import qdrant
 
 INDEX = {
@@ -56,6 +65,35 @@ def loaded_engines(collection):
         _load_qdrant(semantic.url, name, documents)
         del documents  # or every garbage collection during the benchmark would walk them
         yield Engines(keyword, semantic, name)
+
+
+@contextmanager
+def module_process(module, *arguments):
+    """The URL of a server that `python -m MODULE PORT ARGUMENTS` runs."""
+    [port] = free_ports(1)
+    command = [sys.executable, "-m", module, port, *arguments]
+    with (
+        scratch_folder("service") as folder,
+        ServerProcess(command, port=port, folder=folder, cwd=CHECKOUT) as server,
+    ):
+        yield server.url
+
+
+async def vector_index(path, documents):
+    """The settings of a `local-vector` backend that holds them."""
+    backend = {"type": "local-vector", "path": str(path)}
+    async with Broker.from_dict({"backends": {"vectors": backend}}) as broker:
+        await broker.upsert(
+            [{"id": fields["doc_id"], **fields} for fields, _ in documents],
+            vectors=[vector for _, vector in documents],
+        )
+    return backend
+
+
+def remove(engines, name):
+    """Delete the index and the collection of this name, where they exist."""
+    for url in (engines.opensearch.url, f"{engines.qdrant.url}/collections"):
+        httpx.delete(f"{url}/{name}", timeout=60, trust_env=False)
 
 
 def load_opensearch(url, name, documents):

@@ -1,15 +1,13 @@
-"""nDCG@10 through the broker: each backend alone, and each fusion with and without feedback."""
+"""nDCG@10 through the broker: each backend alone, each fusion, feedback and reranking."""
 
-import argparse
 import asyncio
 from functools import partial
-from pathlib import Path
 from statistics import mean
 
 import numpy as np
 import pytrec_eval
 
-from benchmarks.collection import LAYOUT, Collection
+from benchmarks import arguments
 from benchmarks.contenders import whole
 from benchmarks.engines import loaded_engines
 from benchmarks.report import print_heading, print_table
@@ -19,39 +17,37 @@ from search_broker.model.fusing import METHODS
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folders", type=Path, nargs="+", help=f"each is {LAYOUT}")
-    parser.add_argument("--depth", type=int, help="candidates from each engine")
-    parser.add_argument("--rounds", type=int, default=10, help="turns when timing feedback")
-    options = parser.parse_args()
-    overrides = {"timeout": "30s"} | ({"depth": options.depth} if options.depth else {})
-    scores, timings = {}, {}
-    for folder in options.folders:
-        collection = Collection(folder)
+    parser = arguments.parser(__doc__, collections="+", depth=50, queries=None)
+    parser.add_argument("--rerank", action="store_true", help="also with the local model: slow")
+    options, scores = parser.parse_args(), {}
+    for collection in options.collections:
         with loaded_engines(collection) as engines:
-            settings = engines.broker_settings() | overrides
-            measured = asyncio.run(evaluate(settings, collection, options.rounds))
-        scores[folder.name], timings[folder.name] = measured
-    print_heading(f"nDCG@10, depth {options.depth or 'at its default'}")
+            settings = engines.broker_settings() | {"timeout": "60s", "depth": options.depth}
+            settings |= {"rerank": {"type": "local"}} if options.rerank else {}
+            scores[collection.name], _ = asyncio.run(
+                evaluate(settings, collection, count=options.queries)
+            )
+    print_heading(f"nDCG@10, depth {options.depth}")
     print_scores(scores)
-    print("\nOne minmax search at a time, in ms\n")
-    print_timings(timings)
 
 
-async def evaluate(settings, collection, rounds):
-    """Each ranking's nDCG@10 for every query, and the Timing without and with feedback."""
-    queries, judgments = collection.judged_queries(), collection.judgments()
-    async with (
-        Broker.from_dict(settings) as plain,
-        Broker.from_dict(settings | {"feedback": True}) as steered,
-    ):
-        searches = {name: partial(top_ten, plain, backends=[name]) for name in settings["backends"]}
-        for suffix, broker in (("", plain), (" + feedback", steered)):
+async def evaluate(settings, collection, rounds=1, count=None):
+    """Each ranking's nDCG@10 for every query, and the Timing of `rrf`."""
+    queries, judgments = collection.judged_queries()[:count], collection.judgments()
+    async with Broker.from_dict(settings) as broker:
+        fused = partial(top_ten, broker, rerank=False)
+        searches = {name: partial(fused, backends=[name]) for name in settings["backends"]}
+        for suffix, feedback in (("", False), (" + feedback", True)):
             for method in METHODS:
-                searches[method + suffix] = partial(top_ten, broker, fusion={"method": method})
+                searches[method + suffix] = partial(
+                    fused, fusion={"method": method}, feedback=feedback
+                )
+        if "rerank" in settings:
+            searches["rrf + rerank"] = partial(top_ten, broker)
         scores = {name: await ndcg(search, queries, judgments) for name, search in searches.items()}
-        timed = {name: searches[name] for name in ("minmax", "minmax + feedback")}
-        return scores, await interleaved(timed, queries, at_once=1, rounds=rounds, per_round=10)
+        return scores, await interleaved(
+            {"rrf": fused}, queries, at_once=1, rounds=rounds, per_round=10
+        )
 
 
 async def top_ten(broker, query, **options):
@@ -85,16 +81,3 @@ def print_scores(scores):
         figures = (f"{value:.4f}" for value in (*means, mean(means)))
         rows.append((name, *figures, "" if name == "rrf" else over_rrf))
     print_table(("Ranking", *scores, "Mean", "Gain over rrf (95% interval)"), rows)
-
-
-def print_timings(timings):
-    rows = [
-        (collection, name, f"{timing.p50_ms:.1f}", f"{timing.cpu_ms:.2f}")
-        for collection, each in timings.items()
-        for name, timing in each.items()
-    ]
-    print_table(("Collection", "Ranking", "Median latency", "Broker's CPU"), rows)
-
-
-if __name__ == "__main__":
-    main()

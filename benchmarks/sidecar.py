@@ -3,7 +3,6 @@
 Needs wrk. The sidecar has its default settings, so it logs and counts every search.
 """
 
-import argparse
 import gc
 import json
 import re
@@ -19,8 +18,7 @@ import httpx
 import psutil
 import uvloop
 
-from benchmarks import contenders, timing
-from benchmarks.collection import LAYOUT, Collection
+from benchmarks import arguments, contenders, timing
 from benchmarks.engines import loaded_engines
 from benchmarks.report import print_heading, print_table
 from benchmarks.sidecar_fastapi import DEPTH
@@ -47,12 +45,7 @@ end
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("collection", type=Collection, help=LAYOUT)
-    parser.add_argument("--at-once", type=int, default=16)
-    parser.add_argument("--rounds", type=int, default=6)
-    parser.add_argument("--seconds", type=int, default=5, help="of load in each turn")
-    options = parser.parse_args()
+    options = arguments.parser(__doc__, at_once=16, rounds=6, seconds=5).parse_args()
     with loaded_engines(options.collection) as engines, scratch_folder("benchmark") as folder:
         uvloop.run(compare(engines, folder, options))
 
@@ -108,8 +101,8 @@ async def seconds_to_ready(engines, folder):
 @asynccontextmanager
 async def fastapi(engines, folder):
     [port] = free_ports(1)
-    arguments = [port, engines.opensearch.url, engines.qdrant.url, engines.name]
-    command = [sys.executable, "-m", "benchmarks.sidecar_fastapi", *arguments]
+    urls = engines.opensearch.url, engines.qdrant.url
+    command = [sys.executable, "-m", "benchmarks.sidecar_fastapi", port, *urls, engines.name]
     with ServerProcess(
         command, port=port, folder=folder, ready_path="/readyz", cwd=CHECKOUT
     ) as app:
@@ -149,7 +142,3 @@ async def library_cpu_ms(search, queries, options):
     before = time.process_time()
     await timing.latencies_ms(search, supply(), options.at_once)
     return 1000 * (time.process_time() - before) / searched
-
-
-if __name__ == "__main__":
-    main()

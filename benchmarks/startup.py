@@ -1,14 +1,11 @@
-"""How long a fresh process takes to import the broker, beside LangChain's EnsembleRetriever.
+"""How long a fresh process takes to import the broker, beside LangChain's EnsembleRetriever."""
 
-python -m benchmarks.startup [--rounds N]
-"""
-
-import argparse
 import statistics
 import subprocess
 import sys
 import time
 
+from benchmarks import arguments
 from benchmarks.report import print_heading, print_table
 
 BASELINE = "import EnsembleRetriever"
@@ -20,28 +17,21 @@ COMMANDS = {
 }
 
 
-def seconds(arguments):
+def seconds(command):
     start = time.perf_counter()
-    subprocess.run([sys.executable, *arguments], check=True, stdout=subprocess.DEVNULL)
+    subprocess.run([sys.executable, *command], check=True, stdout=subprocess.DEVNULL)
     return time.perf_counter() - start
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=9)
-    rounds = parser.parse_args().rounds
+    rounds = arguments.parser(__doc__, collections=0, rounds=9).parse_args().rounds
     print_heading(f"A new process each time, interleaved, median of {rounds}")
     # The first round writes bytecode and fills the file cache.
     _, *timed = (
-        {name: seconds(arguments) for name, arguments in COMMANDS.items()}
-        for _ in range(rounds + 1)
+        {name: seconds(command) for name, command in COMMANDS.items()} for _ in range(rounds + 1)
     )
     medians = {name: statistics.median(each[name] for each in timed) for name in COMMANDS}
     print_table(
         ["", "ms", "share of LangChain's"],
         [(name, f"{s * 1000:.0f}", f"{s / medians[BASELINE]:.0%}") for name, s in medians.items()],
     )
-
-
-if __name__ == "__main__":
-    main()

@@ -15,7 +15,7 @@ from functools import cache
 
 import httpx
 
-from tests.support.process import CHECKOUT, ServerProcess, free_ports, scratch_folder
+from benchmarks.engines import module_process
 from tests.support.stub import Stub, cut_off, drip, hang, raw, reply, reset, wire
 
 STALL_SECONDS = 0.3
@@ -68,14 +68,8 @@ class Backends:
 
 @contextmanager
 def stub_backends():
-    [port] = free_ports(1)
-    command = [sys.executable, "-m", __name__, port]
-    with (
-        scratch_folder("stub") as folder,
-        ServerProcess(command, port=port, folder=folder, cwd=CHECKOUT) as server,
-        httpx.Client(trust_env=False) as http,
-    ):
-        yield Backends(server.url, http)
+    with module_process(__name__) as url, httpx.Client(trust_env=False) as http:
+        yield Backends(url, http)
 
 
 class _Handler:

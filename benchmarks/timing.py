@@ -15,8 +15,11 @@ class Timing:
     per_second: float
 
 
-async def interleaved(searches, queries, *, at_once, rounds, per_round):
-    """A Timing for each of the named `searches`. Within a round, all get the same queries."""
+async def interleaved(searches, queries, *, at_once, rounds, per_round, clocks=None):
+    """A Timing for each of the named `searches`. Within a round, all get the same queries.
+
+    `clocks` tell the CPU time of those that run in another process.
+    """
     names = list(searches)
     turns = {name: [] for name in names}
     supply = cycle(queries)
@@ -26,7 +29,8 @@ async def interleaved(searches, queries, *, at_once, rounds, per_round):
         batch = list(islice(supply, per_round))
         for name in names:
             gc.collect()  # nobody pays for another's garbage
-            turns[name].append(await measure(searches[name], batch, at_once))
+            clock = clocks[name] if clocks else time.process_time
+            turns[name].append(await measure(searches[name], batch, at_once, clock))
         names.append(names.pop(0))  # nobody always goes first
     return {name: median_of(taken) for name, taken in turns.items()}
 
@@ -39,10 +43,14 @@ def median_of(timings):
     )
 
 
-async def measure(search, queries, at_once):
-    cpu_started, started = time.process_time(), time.perf_counter()
+async def warm_up(search, queries, count):
+    await latencies_ms(search, islice(cycle(queries), count), at_once=8)
+
+
+async def measure(search, queries, at_once, clock=time.process_time):
+    cpu_started, started = clock(), time.perf_counter()
     latencies = await latencies_ms(search, queries, at_once)
-    cpu, elapsed = time.process_time() - cpu_started, time.perf_counter() - started
+    cpu, elapsed = clock() - cpu_started, time.perf_counter() - started
     return Timing(1000 * cpu / len(queries), median(latencies), len(queries) / elapsed)
 
 

@@ -7,8 +7,8 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import replace
 
 from benchmarks.frameworks.stores import TIMEOUT
+from benchmarks.relay import Relay
 from benchmarks.report import print_table
-from benchmarks.wide.relay import Relay
 from search_broker import Broker
 from tests.support.process import ExternalServer
 from tests.support.stub import Stub, hang, reply

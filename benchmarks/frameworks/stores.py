@@ -8,8 +8,7 @@ import httpx
 from opensearchpy import OpenSearch
 
 from benchmarks.contenders import POOL_SIZE
-from benchmarks.engines import INDEX
-from benchmarks.wide.removal import remove
+from benchmarks.engines import INDEX, remove
 
 TIMEOUT = 2  # seconds, as the broker's default deadline
 QDRANT_POOL = {

@@ -1,1 +1,5 @@
-"""Every feature, through the library, the sidecar and the CLI, at usual and large sizes."""
+"""Every feature beside a plain search. The sidecar imports this for its stage, so it is light."""
+
+
+def reverse(query, hits):
+    return hits[::-1]

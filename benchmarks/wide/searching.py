@@ -1,82 +1,104 @@
-"""Searches, with each feature and at each size."""
+"""Each feature in turns with a plain search of the same size."""
 
+import json
 from contextlib import AsyncExitStack
 from dataclasses import replace
+from functools import partial
 
-from benchmarks import contenders, timing
+from benchmarks import timing
+from benchmarks.report import print_table
 from benchmarks.wide import ways
-from benchmarks.wide.features import PLAIN, all_features
-from benchmarks.wide.growth import WAYS, Row
-from benchmarks.wide.services import reranker
-from benchmarks.wide.sizes import AXES, USUAL, grown
+from benchmarks.wide.features import Feature
 
-QUERIES = 10  # few, so that even the slowest turn goes through them all
-TURN_SECONDS = 0.25
+HEADER = ("Feature", "Grows", "Library CPU", "Latency", "Sidecar CPU", "Command line")
+TURN_SECONDS = 0.05
 
 
-async def sizes(bench):
-    return await _rows(bench, PLAIN, AXES, (*WAYS, "plain"))
-
-
-async def features(bench):
-    with reranker() as url:
-        return [
-            row for each in all_features(url) for row in await _rows(bench, each, [each.axis], WAYS)
-        ]
-
-
-async def crossed(bench):
-    with reranker() as url:
-        return [
-            row for each in all_features(url) for row in await _rows(bench, each, AXES, ["library"])
-        ]
-
-
-async def _rows(bench, feature, axes, through):
-    usual = await _measure(bench, feature, USUAL, through)
-    return [
-        Row(feature.name, axis, usual, await _measure(bench, feature, grown(axis), through))
-        for axis in axes
-    ]
-
-
-async def _measure(bench, feature, size, through):
-    settings = bench.settings(size, **feature.each_backend) | feature.settings
-    queries = bench.queries(size, QUERIES)
+async def run(bench, features, through):
     async with AsyncExitStack() as stack:
-        library = await stack.enter_async_context(ways.library(settings))
-        arguments = {query.id: await _rehearsed(feature, query, library) for query in queries}
-        searches = {"library": lambda query: library(**arguments[query.id])}
-        if "sidecar" in through:
-            serving = ways.sidecar(bench.folder, settings, feature.arguments.get("scope", ()))
-            sidecar = await stack.enter_async_context(serving)
-            searches["sidecar"] = lambda query: sidecar(**arguments[query.id])
-        if "plain" in through:
-            searches["plain"] = await stack.enter_async_context(
-                ways.plain(bench.engines(size), size)
+        doors, rows = _Doors(bench, stack), []
+        for feature in features:
+            label, *sizes = feature.growth
+            usual, large = [await _cells(bench, doors, feature, size, through) for size in sizes]
+            rows.append(
+                (
+                    feature.name,
+                    label,
+                    *(f"{a} → {b}" if a else "" for a, b in zip(usual, large, strict=True)),
+                )
             )
-        warm_ups = [await timing.measure(search, queries, 1) for search in searches.values()]
-        passes = max(1, int(TURN_SECONDS * warm_ups[0].per_second / len(queries)))
-        if "sidecar" in through:
-            sidecar.start_counting()
-        timings = await timing.interleaved(
-            searches, queries, at_once=1, rounds=bench.rounds, per_round=passes * len(queries)
+    print("\nSearches, in ms. In brackets is the ratio to a plain search of the same size.\n")
+    print_table(HEADER, rows)
+
+
+class _Doors:
+    """Those that plain searches use stay open, since a sidecar takes a second to start."""
+
+    def __init__(self, bench, stack):
+        self._bench, self._stack, self._kept = bench, stack, {}
+
+    async def open(self, way, settings, scope_fields, until=None):
+        if (key := json.dumps([way, settings, scope_fields])) in self._kept:
+            return self._kept[key]
+        serve = partial(ways.sidecar, self._bench.folder, scope_fields=scope_fields)
+        opening = ways.library(settings) if way == "library" else serve(settings)
+        door = await (until or self._stack).enter_async_context(opening)
+        return door if until else self._kept.setdefault(key, door)
+
+
+async def _cells(bench, doors, feature, size, through):
+    settings, queries = bench.settings(size), bench.queries(size)
+    plain_settings = bench.settings(replace(size, parts=1) if feature.asks_one_part else size)
+    if feature.configure:
+        feature.configure(settings, bench)
+    plain = {q.id: {"query": q.text, "vector": q.vector, "limit": size.limit} for q in queries}
+    plain_library, own = await doors.open("library", plain_settings, []), {}
+    for query in queries:
+        first_page = await plain_library.ask("search", **plain[query.id])
+        own[query.id] = (
+            plain[query.id] | feature.arguments | feature.per_query(query, size, first_page)
         )
-        if "sidecar" in through:
-            timings["sidecar"] = replace(timings["sidecar"], cpu_ms=sidecar.cpu_ms())
-    if "CLI" in through and not feature.needs_history:
-        timings["CLI"] = ways.search_command(bench.folder, settings, **arguments[queries[0].id])
-    return timings
+    sample, cells = own[queries[0].id], dict.fromkeys(HEADER[2:], "")
+    for way in (each for each in ("library", "sidecar") if each in through):
+        async with AsyncExitStack() as stack:
+            scope_fields = list(sample.get("scope", ())) if way == "sidecar" else []
+            baseline = await doors.open(way, plain_settings, [])
+            door = await doors.open(way, settings, scope_fields, until=stack)
+            if not feature.shows(await door.ask(feature.call, **sample)):
+                raise RuntimeError(f"{feature.name} did not do its work in the {way}")
+            searches = {
+                "own": partial(_ask, door, feature.call, own),
+                "plain": partial(_ask, baseline, "search", plain),
+            }
+            clocks = {"own": door.cpu_clock, "plain": baseline.cpu_clock}
+            ours, theirs = await _timed(searches, clocks, queries, feature, bench.rounds)
+        ratio = (
+            ""
+            if feature == Feature("search", feature.growth)
+            else f" ({ours.cpu_ms / theirs.cpu_ms:.2f})"
+        )
+        cells[f"{way.title()} CPU"] = f"{ours.cpu_ms:.1f}{ratio}"
+        cells["Latency"] = cells["Latency"] or f"{ours.p50_ms:.1f}"
+    if "command" in through and feature.has_command:
+        took = ways.search_command_ms(bench.folder, settings, feature.call, **sample)
+        cells["Command line"] = f"{took:.0f}"
+    return cells.values()
 
 
-async def _rehearsed(feature, query, ask):
-    """The arguments to time, once an answer has shown that the feature is at work."""
-    arguments = feature.arguments_for(query)
-    response = await ask(**arguments)
-    if (
-        len(response.hits) < contenders.TOP
-        or (feature.stage and feature.stage not in response.stages)
-        or ("highlight" in arguments and not any(hit.highlights for hit in response.hits))
-    ):
-        raise RuntimeError(f"{feature.name} did not do its work for query {query.id}")
-    return arguments | ({"cursor": response.next_cursor} if feature.is_second_page else {})
+def _ask(door, call, arguments, query):
+    return door.ask(call, **arguments[query.id])
+
+
+async def _timed(searches, clocks, queries, feature, rounds):
+    """Slow searches get short turns, of the same queries in every round."""
+    rates = [(await timing.measure(each, queries, 1)).per_second for each in searches.values()]
+    count = max(2, int(TURN_SECONDS * min(rates)))
+    timings = await timing.interleaved(
+        searches,
+        queries[:count],
+        at_once=feature.at_once,
+        rounds=rounds,
+        per_round=max(count, 2 * feature.at_once),
+        clocks=clocks,
+    )
+    return timings.values()

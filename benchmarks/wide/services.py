@@ -1,72 +1,41 @@
 """Stand-ins and relays, each in its own process so that its CPU is not counted."""
 
 import asyncio
-import re
+import random
 import sys
 from collections import deque
-from contextlib import contextmanager
 
-import httpx
-
-from benchmarks.wide.relay import Relay
-from tests.support.process import CHECKOUT, ServerProcess, free_ports, scratch_folder
-from tests.support.stub import Stub, reply
+from benchmarks.engines import module_process
+from benchmarks.relay import Relay
+from tests.support.stub import Stub
 
 ROUND_TRIP = 0.02
-_TIME_LEFT = re.compile(rb'"timeout":"\w+"')
 
 
-def reranker():
-    """Yields the URL of a service that speaks Cohere's protocol and scores by length."""
-    return _process("reranker")
+def process(kind, *arguments):
+    """Yields the URL of `models`, or of a `slow_link` that reaches its target ROUND_TRIP later."""
+    return module_process(__name__, kind, *arguments)
 
 
-def slow_link(target):
-    """Yields a URL that reaches `target`, ROUND_TRIP later."""
-    return _process("slow_link", target)
-
-
-def replayer(target):
-    """Yields a URL that asks `target` each question once, and then repeats its answer."""
-    return _process("replayer", target)
-
-
-@contextmanager
-def _process(*arguments):
-    [port] = free_ports(1)
-    command = [sys.executable, "-m", __name__, port, *arguments]
-    with (
-        scratch_folder("service") as folder,
-        ServerProcess(command, port=port, folder=folder, cwd=CHECKOUT) as server,
-    ):
-        yield server.url
-
-
-def _rerank(request):
-    documents = enumerate(request.json["documents"] if request.body else ())
-    return {"results": [{"index": at, "relevance_score": len(text)} for at, text in documents]}
-
-
-def _replay(target):
-    engine, replies = httpx.Client(base_url=target, timeout=60, trust_env=False), {}
-
-    def answer(request):
-        key = request.path, _TIME_LEFT.sub(b"", request.body)
-        if key not in replies:
-            original = engine.request(
-                request.method, request.path, params=request.query, json=request.json
-            )
-            replies[key] = reply(original.content, original.status_code)
-        return replies[key]
-
-    return answer
+def _models(request):
+    """Reranks by length in Cohere's protocol, and embeds at random in OpenAI's."""
+    asked = request.json if request.body else {}
+    scores = enumerate(map(len, asked.get("documents", ())))
+    chances = enumerate(map(random.Random, asked.get("input", ())))
+    return {
+        "results": [{"index": at, "relevance_score": score} for at, score in scores],
+        "data": [
+            {"index": at, "embedding": [chance.random() for _ in range(384)]}
+            for at, chance in chances
+        ],
+    }
 
 
 async def _serve(port, kind, target=None):
     if kind == "slow_link":
         service = Relay(target, round_trip=ROUND_TRIP, port=int(port))
     else:
-        service = Stub(_replay(target) if kind == "replayer" else _rerank, port=int(port))
+        service = Stub(_models, port=int(port))
         service.requests = deque(maxlen=0)
     async with service:
         await asyncio.Event().wait()

@@ -3,18 +3,15 @@
 Needs the `frameworks` dependency group.
 """
 
-import argparse
 import asyncio
 import gc
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, ExitStack
 from functools import partial
 from importlib.metadata import version
-from itertools import cycle, islice
 from statistics import mean
 
-from benchmarks import contenders, frameworks, timing
-from benchmarks.collection import LAYOUT, Collection
+from benchmarks import arguments, contenders, timing
 from benchmarks.cost import HEADER, cells
 from benchmarks.engines import loaded_engines
 from benchmarks.frameworks import faults, with_haystack, with_langchain, with_llamaindex
@@ -35,13 +32,9 @@ QUERIES_TO_CHECK = 30
 
 
 def main():
-    parser = argparse.ArgumentParser(prog=frameworks.__name__, description=__doc__)
-    parser.add_argument("collection", type=Collection, help=LAYOUT)
-    parser.add_argument("--depth", type=int, default=50, help="candidates from each engine")
-    parser.add_argument("--at-once", type=int, nargs="+", default=[1, 16])
-    parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--per-round", type=int, default=64, help="searches in each turn")
-    parser.add_argument("--warm-up", type=int, default=1500, help="searches to warm the JVM")
+    parser = arguments.parser(
+        __doc__, depth=50, at_once=[1, 16], rounds=5, per_round=64, warm_up=1500
+    )
     options = parser.parse_args()
     with loaded_engines(options.collection) as engines, ExitStack() as stack:
         stores = {
@@ -74,7 +67,7 @@ async def compare(engines, stores, options):
         f"{options.rounds} rounds of {options.per_round} searches; ratios are to plain"
     )
     async with contenders.floor(engines, depth) as search:
-        await timing.latencies_ms(search, islice(cycle(queries), options.warm_up), at_once=8)
+        await timing.warm_up(search, queries, options.warm_up)
     await compare_speed(entrants(contenders.broker, tolerant=False), queries, options)
     await faults.compare(entrants(faults.broker, tolerant=True), queries[0])
 
@@ -116,7 +109,3 @@ async def shared_hits(searches, queries):
     if min(shares.values()) < LEAST_SHARED_HITS:
         raise RuntimeError(f"Too few hits are the same as plain's: {shares}")
     return shares
-
-
-if __name__ == "__main__":
-    main()

@@ -4,8 +4,7 @@ The baseline is the least that the framework allows: its own base class around t
 making documents of the hits. Blocking calls are made one at a time.
 """
 
-import argparse
-import asyncio
+import gc
 import os
 
 os.environ["HAYSTACK_TELEMETRY_ENABLED"] = "False"
@@ -16,59 +15,54 @@ from llama_index.core import schema
 from llama_index.core.retrievers import BaseRetriever
 
 from benchmarks import timing
-from benchmarks.collection import LAYOUT, Collection
-from benchmarks.contenders import TOP, whole
-from benchmarks.engines import loaded_engines
-from benchmarks.report import print_heading, print_table
+from benchmarks.contenders import whole
+from benchmarks.report import print_table
+from benchmarks.wide.sizes import HITS
 from search_broker import Broker
 from search_broker.integrations import haystack as for_haystack
 from search_broker.integrations import langchain as for_langchain
 from search_broker.integrations import llamaindex as for_llamaindex
 
-HEADER = ("At once", "Retriever", "CPU ms", "Baseline", "Added", "p50 ms", "Baseline", "Added")
+CASES = {1: ("own loop", "background loop", "blocking"), 16: ("own loop", "background loop")}
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("collection", type=Collection, help=LAYOUT)
-    parser.add_argument("--at-once", type=int, nargs="+", default=[1, 16])
-    parser.add_argument("--rounds", type=int, default=8)
-    parser.add_argument("--per-round", type=int, default=200, help="searches in each turn")
-    options = parser.parse_args()
-    with loaded_engines(options.collection) as engines:
-        asyncio.run(compare(engines, options))
+async def run(bench):
+    gc.freeze()  # so that no collection walks three frameworks' modules
+    label, *sizes = HITS
+    usual, large = [await _added(bench, size) for size in sizes]
+    print(f"\nThe CPU that a retriever adds to its framework's least, at {label}\n")
+    rows = [
+        (each.__name__, *(f"{usual[each][c]:+.0%} → {large[each][c]:+.0%}" for c in usual[each]))
+        for each in usual
+    ]
+    print_table(("Framework", *usual[langchain]), rows)
 
 
-async def compare(engines, options):
-    queries = options.collection.judged_queries()
-    print_heading(f"Top {TOP}; medians of {options.rounds} rounds of {options.per_round} searches")
-    settings, rows = engines.broker_settings(), []
+async def _added(bench, size):
+    settings, queries, added = bench.settings(size), bench.queries(size), {}
     async with Broker.from_dict(settings) as direct, Broker.from_dict(settings) as shared:
 
         async def bare(text, vector):
-            hits = whole(await direct.search(text, limit=TOP, vector=vector)).hits
+            hits = whole(await direct.search(text, limit=size.limit, vector=vector)).hits
             return [(hit.id, hit.fields.pop("text"), hit.fields, hit.score) for hit in hits]
 
         for framework in (langchain, llamaindex, haystack_ai):
-            baseline, _, _ = framework(bare, direct)
-            _, awaited, blocking = framework(bare, shared)
-            _, on_our_loop, _ = framework(bare, direct)
-            await baseline(queries[0])  # This loop now owns `direct`.
-            for at_once in options.at_once:
-                ways = {"async": awaited, "async, own loop": on_our_loop}
-                if at_once == 1:
-                    ways["blocking"] = as_coroutine(blocking)
+            least, own, _ = framework(bare, direct, size.limit)
+            _, awaited, blocking = framework(bare, shared, size.limit)
+            await least(queries[0])  # This loop now owns `direct`.
+            ways = dict(zip(CASES[1], (own, awaited, as_coroutine(blocking)), strict=True))
+            for at_once, names in CASES.items():
                 timings = await timing.interleaved(
-                    {"baseline": baseline, **ways},
+                    {"least": least} | {name: ways[name] for name in names},
                     queries,
                     at_once=at_once,
-                    rounds=options.rounds,
-                    per_round=options.per_round,
+                    rounds=bench.rounds,
+                    per_round=max(2 * at_once, 300 // size.limit),
                 )
-                for way in ways:
-                    name = f"{framework.__name__}, {way}"
-                    rows.append((at_once, name, *cells(timings[way], timings["baseline"])))
-    print_table(HEADER, rows)
+                for name in names:
+                    share = timings[name].cpu_ms / timings["least"].cpu_ms - 1
+                    added.setdefault(framework, {})[f"{name}, {at_once} at once"] = share
+    return added
 
 
 def as_coroutine(blocking):
@@ -78,7 +72,7 @@ def as_coroutine(blocking):
     return search
 
 
-def langchain(bare, broker):
+def langchain(bare, broker, limit):
     class Least(retrievers.BaseRetriever):
         def _get_relevant_documents(self, query, *, run_manager, vector):
             raise NotImplementedError
@@ -88,12 +82,12 @@ def langchain(bare, broker):
             return [documents.Document(text, id=id, metadata=meta) for id, text, meta, _ in found]
 
     least = Least()
-    ours = for_langchain.BrokerRetriever(broker=broker, k=TOP, on_response=whole)
+    ours = for_langchain.BrokerRetriever(broker=broker, k=limit, on_response=whole)
     calls = (least.ainvoke, ours.ainvoke, ours.invoke)
     return [lambda query, call=call: call(query.text, vector=query.vector) for call in calls]
 
 
-def llamaindex(bare, broker):
+def llamaindex(bare, broker, limit):
     class Least(BaseRetriever):
         def _retrieve(self, query_bundle):
             raise NotImplementedError
@@ -107,27 +101,18 @@ def llamaindex(bare, broker):
                 for id, text, meta, s in found
             ]
 
-    ours = for_llamaindex.BrokerRetriever(broker, similarity_top_k=TOP, on_response=whole)
+    ours = for_llamaindex.BrokerRetriever(broker, similarity_top_k=limit, on_response=whole)
     return [
         lambda query, call=call: call(schema.QueryBundle(query.text, embedding=query.vector))
         for call in (Least().aretrieve, ours.aretrieve, ours.retrieve)
     ]
 
 
-def haystack_ai(bare, broker):
+def haystack_ai(bare, broker, limit):
     async def least(query, query_embedding):
         found = await bare(query, query_embedding)
         return [haystack.Document(id, text, meta=meta, score=s) for id, text, meta, s in found]
 
-    ours = for_haystack.BrokerRetriever(broker, top_k=TOP)
+    ours = for_haystack.BrokerRetriever(broker, top_k=limit)
     calls = (least, ours.run_async, ours.run)
     return [lambda q, call=call: call(q.text, query_embedding=q.vector) for call in calls]
-
-
-def cells(ours, baseline):
-    for mine, theirs in ((ours.cpu_ms, baseline.cpu_ms), (ours.p50_ms, baseline.p50_ms)):
-        yield from (f"{mine:.2f}", f"{theirs:.2f}", f"{mine / theirs - 1:+.0%}")
-
-
-if __name__ == "__main__":
-    main()
