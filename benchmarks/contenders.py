@@ -93,7 +93,9 @@ async def broker(engines, depth):
 def whole(response):
     """A degraded answer is cheaper and worse than a whole one, so it must not be measured."""
     if response.degraded:
-        raise RuntimeError(f"The broker's answer was degraded: {response.backends}")
+        raise RuntimeError(
+            f"The broker's answer was degraded: {response.backends | response.stages}"
+        )
     return response
 
 

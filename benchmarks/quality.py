@@ -18,12 +18,14 @@ from search_broker.model.fusing import METHODS
 
 def main():
     parser = arguments.parser(__doc__, collections="+", depth=50, queries=None)
-    parser.add_argument("--rerank", action="store_true", help="also with the local model: slow")
+    parser.add_argument("--rerank", metavar="MODEL", help="a local reranker's name or folder")
     options, scores = parser.parse_args(), {}
     for collection in options.collections:
         with loaded_engines(collection) as engines:
             settings = engines.broker_settings() | {"timeout": "60s", "depth": options.depth}
-            settings |= {"rerank": {"type": "local"}} if options.rerank else {}
+            settings |= (
+                {"rerank": {"type": "local", "model": options.rerank}} if options.rerank else {}
+            )
             scores[collection.name], _ = asyncio.run(
                 evaluate(settings, collection, count=options.queries)
             )

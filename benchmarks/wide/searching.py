@@ -1,6 +1,8 @@
 """Each feature in turns with a plain search of the same size."""
 
 import json
+import sys
+import time
 from contextlib import AsyncExitStack
 from dataclasses import replace
 from functools import partial
@@ -16,7 +18,7 @@ TURN_SECONDS = 0.05
 
 async def run(bench, features, through):
     async with AsyncExitStack() as stack:
-        doors, rows = _Doors(bench, stack), []
+        doors, rows, started = _Doors(bench, stack), [], time.monotonic()
         for feature in features:
             label, *sizes = feature.growth
             usual, large = [await _cells(bench, doors, feature, size, through) for size in sizes]
@@ -27,6 +29,7 @@ async def run(bench, features, through):
                     *(f"{a} → {b}" if a else "" for a, b in zip(usual, large, strict=True)),
                 )
             )
+            print(f"{time.monotonic() - started:3.0f} s", *rows[-1], sep="  ", file=sys.stderr)
     print("\nSearches, in ms. In brackets is the ratio to a plain search of the same size.\n")
     print_table(HEADER, rows)
 
