@@ -17,8 +17,9 @@ from search_broker.writing.digests import READY_PREFIX, prefix_of
 from search_broker.writing.embedding import DocumentEmbedder, EmbedderFailed
 from search_broker.writing.records import content_of
 
-SAME_VECTOR = 0.98
-"""The least cosine between two runs of one model, allowing for quantised weights."""
+SAME_VECTOR = 0.95
+"""The least cosine between two runs of one model. With 8-bit weights, MiniLM's vector for a single
+word can be only 0.96 from its own. Models that were tuned from the same base stay under 0.8."""
 TRUSTED_FOR = 180.0
 """In seconds. A model can be swapped behind a running broker."""
 USUAL_PREFIXES = ("", "passage: ", "search_document: ")
