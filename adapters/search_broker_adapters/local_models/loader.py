@@ -1,8 +1,10 @@
 """Loading a model once, and sharing it among brokers."""
 
+import asyncio
 import time
 from collections.abc import Callable, Hashable, Iterator
-from contextlib import contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 from weakref import WeakValueDictionary
@@ -24,14 +26,25 @@ class Loader(Generic[M]):
 
     def __init__(self, build: Callable[[], M], key: Hashable, folder: Path | None) -> None:
         self._build, self._key, self._folder = build, key, folder
-        self.loaded: M | None = None
+        self._loaded: M | None = None
         self._failure: BackendError | None = None
         self._next_load = 0.0
+        self._thread = ThreadPoolExecutor(1, thread_name_prefix="search-broker-loader")
 
-    def load(self) -> M:
-        """Blocks, and is for one thread at a time."""
-        if self.loaded:
-            return self.loaded
+    async def get(self) -> M:
+        if (model := self._loaded) is not None:
+            return model
+        return await asyncio.wrap_future(self._thread.submit(self._load))
+
+    def close(self) -> None:
+        """Those who wait for the model still get it."""
+        with suppress(RuntimeError):  # It is closed already.
+            self._thread.submit(self._unload)
+        self._thread.shutdown(wait=False)
+
+    def _load(self) -> M:
+        if self._loaded:
+            return self._loaded
         if self._failure and time.monotonic() < self._next_load:
             raise self._failure.with_traceback(None)
         try:
@@ -42,12 +55,12 @@ class Loader(Generic[M]):
         except BackendError as error:
             self._failure, self._next_load = error, time.monotonic() + _SECONDS_BETWEEN_LOADS
             raise
-        self.loaded = model
+        self._loaded = model
         return model
 
-    def unload(self) -> None:
+    def _unload(self) -> None:
         """A closed broker is freed only by a full collection, which a server seldom runs."""
-        self.loaded = None
+        self._loaded = None
 
 
 @contextmanager

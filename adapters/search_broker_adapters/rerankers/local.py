@@ -1,9 +1,6 @@
 """The `local` reranker."""
 
-import asyncio
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -64,23 +61,18 @@ class LocalReranker(Reranker):
             )
         key = (model, weights, settings.max_tokens, settings.threads)
         self._loader = Loader(partial(_build, *key), key, folder)
-        self._loading = ThreadPoolExecutor(1, thread_name_prefix="search-broker-reranker")
 
     async def prepare(self) -> None:
         await self.score("", [""])
 
     async def score(self, query: str, texts: Sequence[str]) -> Sequence[float]:
-        if (model := self._loader.loaded) is None:
-            loading = self._loading.submit(self._loader.load)
-            model = await asyncio.wrap_future(loading)
+        model = await self._loader.get()
         self.batch_size = _PAIRS_PER_THREAD * model.threads
         with reported("failed"):
             return await model.score(query, texts)
 
     async def aclose(self) -> None:
-        with suppress(RuntimeError):  # It is closed already.
-            self._loading.submit(self._loader.unload)
-        self._loading.shutdown(wait=False)
+        self._loader.close()
 
 
 def _build(*arguments: Any) -> "CrossEncoder":

@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from search_broker.plugin import ConfigError
-from search_broker_adapters.local_models.inputs import find_weights
+from search_broker_adapters.local_models.inputs import WEIGHTS, find_weights
 
+EIGHT_BIT = "onnx/model_quantized.onnx"
 # By the names that sentence-transformers gives them, in flags and later in `pooling_mode`.
 _POOLINGS = {
     **dict.fromkeys(("cls_token", "cls"), "cls"),
@@ -19,7 +20,7 @@ _POOLINGS = {
 class ModelFolder:
     def __init__(self, path: Path, pooling: str | None) -> None:
         self.path = path
-        self.weights = find_weights(path, "the embedder's path")
+        self.weights = find_weights(path, "the embedder's path", (*WEIGHTS, EIGHT_BIT))
         try:
             self.pooling = pooling or self._stated_pooling()
             self.max_tokens = self._config("sentence_bert_config.json").get("max_seq_length")

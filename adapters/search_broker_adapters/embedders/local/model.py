@@ -1,68 +1,52 @@
-"""Fetching, loading and running a model with fastembed. All of it blocks, even the import."""
+"""What every model that embeds in this process has, and how many cores it gets."""
 
-from fastembed import TextEmbedding
-from fastembed.common.model_description import DenseModelDescription, ModelSource, PoolingType
+import math
+import os
+from abc import ABC, abstractmethod
+from contextlib import suppress
+from pathlib import Path
 
-from search_broker.plugin import BackendError, Vector
-from search_broker_adapters.embedders.local.folder import ModelFolder
-from search_broker_adapters.embedders.local.settings import DEFAULT_MODEL, LocalEmbedderSettings
+from search_broker.plugin import Vector
+from search_broker_adapters.embedders.local.workers import Workers
 from search_broker_adapters.local_models.inputs import readable
-from search_broker_adapters.local_models.library import fetch, limit_tokens, registering
 
-# The default model was trained and scored on this many tokens, whatever its tokenizer files say.
-_DEFAULT_MODEL_TOKENS = 256
-_ADVICE = "check the connection, or set `path` to a copy"
+# With less than this for each, waking threads to share a query takes as long as they save.
+_WEIGHT_BYTES_PER_THREAD = 64_000_000
+_CPU_QUOTA = Path("/sys/fs/cgroup/cpu.max")
 
 
-class Model:
-    def __init__(self, name: str, folder: ModelFolder | None, settings: LocalEmbedderSettings):
-        trained_on = None
-        if folder:
-            _register(name, folder.weights, folder.pooling)
-            trained_on = folder.max_tokens
-        elif name == DEFAULT_MODEL:
-            _register(name, "onnx/model.onnx", "mean")
-            trained_on = _DEFAULT_MODEL_TOKENS
-        path = str(settings.path or fetch(_describe(name), _ADVICE))
-        # Without `cache_dir`, fastembed would make a folder in /tmp.
-        self._model = TextEmbedding(
-            name, cache_dir=path, specific_model_path=path, threads=settings.threads
-        )
-        self.max_tokens = limit_tokens(self._model, trained_on, settings.max_tokens)
+class Model(ABC):
+    """Its methods block, and any number of threads may call them."""
 
-    def embed(self, texts: list[str]) -> list[Vector]:
-        """fastembed pads less by running texts of similar length together."""
-        return [vector.tolist() for vector in self._model.embed(list(map(self._readable, texts)))]
+    max_tokens: int
 
-    def embed_queries(self, texts: list[str]) -> list[Vector]:
-        return [each.tolist() for each in self._model.query_embed(list(map(self._readable, texts)))]
+    def __init__(self, weight_bytes: float, cores: int | None) -> None:
+        cores = cores or available_cores()
+        self.threads_per_text = min(cores, int(weight_bytes // _WEIGHT_BYTES_PER_THREAD) + 1)
+        # A worker is one of its text's threads. All workers share the others.
+        self.workers = Workers(cores - self.threads_per_text + 1)
+
+    def embed(self, text: str) -> Vector:
+        return self._embed(readable(text, self.max_tokens), is_query=False)
+
+    def embed_query(self, text: str) -> Vector:
+        return self._embed(readable(text, self.max_tokens), is_query=True)
 
     def count_tokens(self, text: str) -> int:
-        read = self._readable(text)
-        return self._model.token_count(read) if len(read) == len(text) else self.max_tokens
+        read = readable(text, self.max_tokens)
+        return self._count_tokens(read) if len(read) == len(text) else self.max_tokens
 
-    def _readable(self, text: str) -> str:
-        return readable(text, self.max_tokens)
+    @abstractmethod
+    def _embed(self, text: str, *, is_query: bool) -> Vector: ...
 
-
-def _register(name: str, weights: str, pooling: str) -> None:
-    with registering:
-        if all(known["model"] != name for known in TextEmbedding.list_supported_models()):
-            TextEmbedding.add_custom_model(
-                name,
-                PoolingType(pooling.upper()),
-                normalization=True,
-                sources=ModelSource(hf=name),
-                dim=0,  # Only a label: fastembed never checks it.
-                model_file=weights,
-            )
+    @abstractmethod
+    def _count_tokens(self, text: str) -> int: ...
 
 
-def _describe(name: str) -> DenseModelDescription:
-    try:
-        return TextEmbedding._get_model_description(name)
-    except ValueError:
-        raise BackendError(
-            f"fastembed has no model {name!r}: choose one of "
-            "TextEmbedding.list_supported_models(), or set `path` to a folder"
-        ) from None
+def available_cores() -> int:
+    """Those that the process may run on, or fewer if its container has a quota."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    with suppress(OSError, ValueError):  # With no quota, it says "max".
+        quota, period = map(int, _CPU_QUOTA.read_text().split())
+        return min(cores or 1, math.ceil(quota / period))
+    return cores or 1

@@ -7,14 +7,18 @@ from pydantic import Field
 from search_broker.plugin import ConfigPath, EmbedderSettings
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
+DOWNLOAD_ADVICE = "check the connection, or set `path` to a copy"
 
 
 class LocalEmbedderSettings(EmbedderSettings):
-    """An ONNX model run in this process by fastembed. Needs the `local` extra."""
+    """An ONNX model run in this process. Needs the `local` extra."""
 
     model: str | None = Field(default=None, min_length=1)
     """A model that fastembed lists. By default, all-MiniLM-L6-v2. It is downloaded once, into
     Hugging Face's cache (`HF_HOME`)."""
+    full_precision: bool = False
+    """Run all-MiniLM-L6-v2 with its 32-bit weights, and not the quicker 8-bit ones. Either can
+    search and add to an index that the other made."""
     path: ConfigPath | None = None
     """A folder with `tokenizer.json`, `tokenizer_config.json` and `model.onnx` or
     `onnx/model.onnx`. If it is a copy of a listed model, set `model` too."""
