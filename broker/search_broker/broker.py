@@ -153,7 +153,7 @@ class Broker:
         """
 
         def write(components: Components) -> Awaitable[WriteResponse]:
-            targets = components.writes.targets(corpus, backends)
+            targets = components.writes.targets(corpus, backends, scope, within)
             return components.writes.upsert(documents, scope, within, vectors, targets, wait)
 
         return await self._on_own_loop(write)
@@ -175,7 +175,7 @@ class Broker:
         """
 
         def read(components: Components) -> Awaitable[list[Document]]:
-            targets = components.writes.targets(corpus, backends)
+            targets = components.writes.targets(corpus, backends, scope)
             return components.writes.get(ids, scope, fields, targets)
 
         return await self._on_own_loop(read)
@@ -199,7 +199,7 @@ class Broker:
         """
 
         def write(components: Components) -> Awaitable[WriteResponse]:
-            targets = components.writes.targets(corpus, backends)
+            targets = components.writes.targets(corpus, backends, scope, within)
             return components.writes.delete(ids, filter, scope, within, erase, targets, wait)
 
         return await self._on_own_loop(write)
@@ -211,14 +211,15 @@ class Broker:
         backends: Collection[str] | None = None,
         prune: bool = False,
         corpus: str | None = None,
+        scope: Mapping[str, Any] | None = None,
     ) -> SyncResponse:
         """Copy what is missing or different from the backend `source` to the others of its corpus.
 
-        With `prune`, also delete what it lacks. The other arguments and the errors are those of
-        `upsert`.
+        With `prune`, also delete what it lacks. `scope` is for backends with an index for each
+        tenant. The other arguments and the errors are those of `upsert`.
         """
         return await self._on_own_loop(
-            lambda components: components.writes.sync(source, corpus, backends).run(prune)
+            lambda components: components.writes.sync(source, corpus, backends, scope).run(prune)
         )
 
     async def _on_own_loop(self, work: Callable[[Components], Awaitable[T]]) -> T:
@@ -238,7 +239,7 @@ class Broker:
     async def _search(
         self, context: SearchContext, components: Components, announce: Announce | None = None
     ) -> SearchResponse:
-        arrived = now()
+        arrived, backends = now(), components.backends_for(context)
         tenant = tenant_of(context.scope, self.settings.scope.required)
         may_wait = context.arguments.timeout is None
         with context.observer.span("search"):
@@ -251,7 +252,7 @@ class Broker:
                 context.observer.searched("overloaded", context.text, {}, {}, 0, waited_ms)
                 raise
             try:
-                return await pipeline.run(components.backends, context.admitted(arrived), announce)
+                return await pipeline.run(backends, context.admitted(arrived), announce)
             finally:
                 components.admission.leave(ticket)
 

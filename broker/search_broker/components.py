@@ -1,6 +1,6 @@
 """Building from the settings everything of a broker that belongs to one event loop."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AsyncExitStack
 from itertools import count, islice
 from typing import Any
@@ -14,6 +14,7 @@ from search_broker.resilience.guard import Guard
 from search_broker.search.backend.answer import Answer
 from search_broker.search.backend.backend import Backend
 from search_broker.search.backend.embedding import QueryEmbedder
+from search_broker.search.context import SearchContext
 from search_broker.search.federation.layout import Layout
 from search_broker.search.overlap import OverlapWatch
 from search_broker.search.resolve import Resolver
@@ -63,6 +64,7 @@ class Components:
             )
             for name, section in settings.backends.items()
         }
+        self._has_tenants = any(backend.tenants for backend in self.backends.values())
         overlap = OverlapWatch(settings.backends)
         self.observer = Observer(
             log_queries=settings.log_queries,
@@ -79,7 +81,18 @@ class Components:
     @property
     def plugins(self) -> list[Plugin]:
         services = [plugin for guard in self.guards for plugin in guard.plugins]
-        return services + [runner.stage for runner in self.stages]
+        return [*services, *self.tenants_adapters, *(runner.stage for runner in self.stages)]
+
+    @property
+    def tenants_adapters(self) -> list[Adapter]:
+        tenants = [each for backend in self.backends.values() for each in backend.tenants_alive()]
+        return [adapter for each in tenants for adapter in each.engine.adapters]
+
+    def backends_for(self, context: SearchContext) -> Mapping[str, Backend]:
+        """Each that the search asks is on the scope's own index, or `InvalidQuery` says why not."""
+        if not self._has_tenants:
+            return self.backends
+        return {name: self.backends[name].for_scope(context.scope) for name in context.weights}
 
     async def aclose(self) -> None:
         async with AsyncExitStack() as closing:

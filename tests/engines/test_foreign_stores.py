@@ -1,7 +1,5 @@
 """Reading, replacing and deleting documents that something else wrote."""
 
-from contextlib import aclosing
-
 import pytest
 from msgspec.structs import replace
 
@@ -10,7 +8,7 @@ from search_broker.model.keys import owner_of
 from search_broker.plugin import Selection, Unenforceable, parse_filter
 from tests.engines.stores import ACME, broker_on, found, records, upsert
 from tests.engines.test_stores import call
-from tests.engines.test_writers import adapter, record, write
+from tests.engines.test_writers import record, store_of, write
 from tests.fakes import broker_of
 
 
@@ -67,7 +65,7 @@ async def test_several_indices_can_be_read(index, by_alias):
         load(part := index | {"index": f"{name}-{n}"}, {n: {"text": "pump"}})
         call(part, "PUT", f"/_alias/{name}")
     several = index | {"index": name if by_alias else f"{name}-*"}
-    async with aclosing(adapter(several).writer()) as store:
+    async with store_of(several) as store:
         for selection in (Selection(keys=["1", "2"]), Selection(ids=["1", "2"]), Selection()):
             stored = await records(store, selection)
             assert sorted((each.id, each.digest) for each in stored) == [("1", ""), ("2", "")]
@@ -84,7 +82,7 @@ async def test_routed_documents_are_deleted(index):
 async def test_a_lossy_mapping_is_rechecked_or_refused(index):
     call(index, "PUT", "", {"mappings": {"properties": {"note": {"type": "text"}}}})
     load(index, {"a": {"n": 0.1}, "b": {"n": 0.10000000001}})
-    async with aclosing(adapter(index).writer()) as store:
+    async with store_of(index) as store:
         stored = await records(store, Selection(filter=parse_filter({"n": 0.1})), fields=False)
         assert [each.id for each in stored] == ["a"]
         with pytest.raises(Unenforceable, match="no exact copy"):

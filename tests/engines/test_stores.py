@@ -13,7 +13,7 @@ from search_broker import WriteFailed
 from search_broker.model.keys import owner_of
 from search_broker.plugin import BackendError, Fault, Selection, matches, parse_filter
 from tests.engines.stores import ACME, GLOBEX, broker_on, found, records, relayed, upsert
-from tests.engines.test_writers import BM25, adapter, plan, record, write
+from tests.engines.test_writers import BM25, plan, record, store_of, write
 
 # Read back from the servers after `index` of commit 9009832 had loaded a file and two records.
 FORMAT_1 = json.loads(Path(__file__).with_name("format_1.json").read_text())
@@ -43,7 +43,7 @@ def restore_format_1(backend):
 @pytest.mark.parametrize("extra", [{}, {"id_field": "doc_id"}], ids=len)
 async def test_format_1_opens_whole_and_takes_the_new_writes(backend, extra):
     restore_format_1(backend)
-    async with aclosing(adapter(backend).writer()) as store:
+    async with store_of(backend) as store:
         assert (await store.kinds()).items() >= {"year": "integer", "day": "date"}.items()
         [chunk] = await records(store, Selection(files=["docs/guide.md"]))
         assert (chunk.id, chunk.chunk_of) == ("docs/guide.md#0", ("docs/guide.md", 0))
@@ -94,7 +94,7 @@ async def test_a_field_widens_one_document_at_a_time_and_filters_stay_exact(back
 
 
 async def test_kinds_follow_what_was_written(backend):
-    async with aclosing(adapter(backend).writer()) as store:
+    async with store_of(backend) as store:
         for kinds in ({"n": "integer", "d": "date"}, {"n": "number", "d": "keyword"}):
             await store.begin(plan(**kinds))
             assert (await store.kinds()).items() >= kinds.items()
@@ -183,7 +183,7 @@ async def test_a_refused_document_is_named_by_its_plain_id(index):
 
 async def test_scrolls_are_ended(index):
     await write(index, *(record(str(n)) for n in range(600)))
-    async with relayed(index) as (behind, calls), aclosing(adapter(behind).writer()) as store:
+    async with relayed(index) as (behind, calls), store_of(behind) as store:
         async with aclosing(store.find(Selection())) as pages:
             await anext(pages)
         assert calls[-1] == "DELETE scroll"
@@ -205,6 +205,6 @@ async def test_a_shared_collection_keeps_each_backends_vector_and_digest(collect
         (dense, {"a": ("running shoes", [1, 0]), "b": ("blank", None)}),
         (words, {"a": ("running shoes", None), "b": ("running shoes", None)}),
     ):
-        async with aclosing(adapter(backend).writer()) as store:
+        async with store_of(backend) as store:
             stored = await records(store, Selection(), vectors=True)
         assert {each.id: (each.digest, each.vector) for each in stored} == expected

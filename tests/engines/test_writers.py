@@ -1,7 +1,7 @@
 import asyncio
 import subprocess
 import sys
-from contextlib import aclosing
+from contextlib import aclosing, asynccontextmanager
 
 import pytest
 from qdrant_client import models
@@ -29,8 +29,14 @@ def adapter(backend):
     return cls(cls.Settings(**backend))
 
 
+@asynccontextmanager
+async def store_of(backend):
+    async with aclosing(adapter(backend)) as owner, aclosing(owner.writer()) as store:
+        yield store
+
+
 async def write(backend, *records, plan=plan(), trim=None):  # noqa: B008
-    async with aclosing(adapter(backend).writer()) as writer:
+    async with store_of(backend) as writer:
         await writer.check(plan)
         await writer.begin(plan)
         reusable = await writer.stored_vectors(records)

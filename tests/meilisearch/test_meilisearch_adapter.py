@@ -30,6 +30,7 @@ from tests.fakes import broker_of, ids
 from tests.support.meilisearch import fill, private_meilisearch
 from tests.support.patience import long_deadline  # noqa: F401
 from tests.support.stub import Stub
+from tests.support.tenants import TenantsOfAnEngine
 
 TEXTS = ("acme", "Acme", "acmé", " acme", "", " ", "2", "true", 'a" OR a = "b', "a\\", "x" * 600)
 NUMBERS = (2, 2.5, 0, -1, 1e-7, 2**53, 2**53 + 1, 1e30)
@@ -243,3 +244,13 @@ async def test_a_missing_index_fails_searches_and_check(prose):
 async def test_check_passes_two_indexes_with_the_same_documents(index, prose):
     settings = {"backends": {"one": prose, "two": index(PROSE)}, "scope": {"required": ["tenant"]}}
     assert {each.level for each in await check(load_dict(settings))} == {"ok"}
+
+
+class TestTenants(TenantsOfAnEngine):
+    @pytest.fixture
+    def make(self, meilisearch_url):
+        def make(name, documents):
+            fill(meilisearch_url, name, documents, filterableAttributes=["tenant", "team"])
+            return {"type": "meilisearch", "url": meilisearch_url}
+
+        return make

@@ -23,8 +23,8 @@ def database():
 def fill(database, new_name):
     """Makes a collection, and gives the settings of a backend that searches it."""
 
-    def make(documents, index=(("text", "text"),), **options):
-        collection = database.create_collection(new_name(), **options)
+    def make(documents, index=(("text", "text"),), name=None, **options):
+        collection = database.create_collection(name or new_name(), **options)
         if index:
             collection.create_index(list(index), collation={"locale": "simple"})
         if documents:

@@ -16,8 +16,8 @@ def core(new_name):
         except Unavailable as reason:
             skip_outside_ci(reason)
 
-        def make(documents, **options):
-            url, name = f"{server.url}/solr", new_name()
+        def make(documents, name=None, **options):
+            url, name = f"{server.url}/solr", name or new_name()
             new_core(url, home, name, documents, **options)
             return {"type": "solr", "url": url, "collection": name}
 

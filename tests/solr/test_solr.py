@@ -27,6 +27,7 @@ from search_broker.testing.filters import RandomFilters
 from search_broker_adapters.solr import SolrAdapter
 from tests.fakes import broker_of, ids
 from tests.support.stub import Stub, reply
+from tests.support.tenants import TenantsOfAnEngine
 
 LITERALS = [
     *("acme", "Acme", "acme corp", " acme", "AND", "TO", "*", "a*", "-a", "a\\", "\\u0041", "A"),
@@ -289,3 +290,12 @@ async def test_credentials_are_sent_and_never_shown():
                 await broker.search("fan")
     assert stub.requests[0].headers["authorization"] == basic_auth("me", "hunter2")
     assert "hunter2" not in str(failure.value)
+
+
+class TestTenants(TenantsOfAnEngine):
+    key = "collection"
+
+    @pytest.fixture
+    def make(self, core):
+        schema = {"add-field": {"name": "tenant", "type": "string"}}
+        return lambda name, documents: core(documents, name, schema=schema)

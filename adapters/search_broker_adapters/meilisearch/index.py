@@ -61,7 +61,8 @@ class Index:
         sent = [{"indexUid": self._name} | each for each in (*map(_holder_of, tested), *queries)]
         body = msgspec.json.encode({"queries": sent})
         try:
-            reply = await self._http.send("POST", self._http.at("multi-search"), body, scope=scope)
+            url = self._http.at("multi-search")
+            reply = await self._http.send("POST", url, body, scope={self._name: scope})
         except StatusError as error:
             raise self._explained(error, tested) from None
         results = decode(reply, _RESULTS).results

@@ -1,7 +1,10 @@
 """One collection, and what is known of its index."""
 
 import math
+from functools import cached_property
 from typing import Any
+
+from pymongo.asynchronous.collection import AsyncCollection
 
 from search_broker.plugin import Refreshing, UnusableIndex, now, suggest
 from search_broker_adapters.mongodb.client import Client, as_backend_errors
@@ -15,10 +18,14 @@ _INDEX_MAX_AGE = 30.0
 
 class Collection:
     def __init__(self, client: Client, settings: MongoSettings) -> None:
-        self._settings = settings
-        self.driver = client.get_database(settings.database, CODEC)[settings.collection]
+        self._client, self._settings = client, settings
         self.what = f"collection {settings.collection!r} in database {settings.database!r}"
         self.index = Refreshing(self.read_index, _INDEX_MAX_AGE)
+
+    @cached_property
+    def driver(self) -> AsyncCollection[Json]:
+        """Made on first use, since the driver refuses a name that is still to be filled in."""
+        return self._client.get_database(self._settings.database, CODEC)[self._settings.collection]
 
     async def aggregate(
         self, stages: list[Json], limit: int, deadline: float = math.inf

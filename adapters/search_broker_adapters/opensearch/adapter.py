@@ -11,13 +11,13 @@ from search_broker.plugin import (
     MATCH_END,
     MATCH_START,
     QUERY_CUT,
-    Adapter,
     BackendQuery,
     Candidate,
     CandidateList,
     Counts,
     Deferral,
     Filter,
+    IndexAdapter,
     StatusError,
     Store,
     TooLong,
@@ -37,7 +37,7 @@ from search_broker_adapters.opensearch.clauses import (
     terms,
     without,
 )
-from search_broker_adapters.opensearch.client import connect, names_one_index
+from search_broker_adapters.opensearch.client import Client, connect, names_one_index
 from search_broker_adapters.opensearch.counting import Counter, Send
 from search_broker_adapters.opensearch.dialects import ELASTICSEARCH, OPENSEARCH
 from search_broker_adapters.opensearch.filtering import filtered
@@ -62,16 +62,15 @@ _CLOCK_TICK = 0.2
 _HIGHLIGHTED_LENGTH = 100_000
 
 
-class OpenSearchAdapter(Adapter):
+class OpenSearchAdapter(IndexAdapter[OpenSearchSettings, Client]):
     Settings = OpenSearchSettings
     enforces_filters = True
     dialect = OPENSEARCH
 
-    def __init__(self, settings: OpenSearchSettings) -> None:
-        self._settings = settings
+    def __init__(self, settings: OpenSearchSettings, client: Client | None = None) -> None:
+        super().__init__(settings, client or connect(settings))
         self._naming = settings.naming()
-        self._client = connect(settings)
-        self._schemas = SchemaLookup(self._client, settings.index)
+        self._schemas = self.closing(SchemaLookup(self.client, settings.index))
         self._path = f"/{quote(settings.index, safe=',*')}/_search"
         self._ranking = Ranking(settings, self.dialect, self._schemas)
         self.needs_vector = self._ranking.needs_vector
@@ -110,20 +109,18 @@ class OpenSearchAdapter(Adapter):
         return [found.get(id) for id in ids]
 
     def writer(self) -> Store:
-        return OpenSearchStore(self._settings, self.dialect, self.needs_vector, self._schemas.renew)
+        return OpenSearchStore(
+            self.settings, self.client, self.dialect, self.needs_vector, self._schemas.renew
+        )
 
     def diagnostician(self) -> "OpenSearchDiagnostician":
         from search_broker_adapters.opensearch.diagnosis import OpenSearchDiagnostician
 
-        return OpenSearchDiagnostician(self._settings, self.dialect)
-
-    async def aclose(self) -> None:
-        await self._schemas.aclose()
-        await self._client.close()
+        return OpenSearchDiagnostician(self.settings, self.dialect)
 
     def _shortened(self, text: str) -> str:
         """The first distinct words or, if that is no shorter, the first half."""
-        words = max(1, _TERM_BUDGET // len(self._settings.search_fields))
+        words = max(1, _TERM_BUDGET // len(self.settings.search_fields))
         shorter = " ".join(list(dict.fromkeys(text.split()))[:words])
         return shorter if len(shorter) < len(text) else text[: min(len(text) // 2, 4 * words)]
 
@@ -230,12 +227,12 @@ class OpenSearchAdapter(Adapter):
 
     async def _request(self, body: Clause, read: Callable[[bytes], Reply[H]]) -> Reply[H]:
         # `client.search` would spend a twentieth of a search's CPU looking for URL parameters.
-        content = await self._client.transport.perform_request("POST", self._path, body=body)
+        content = await self.client.transport.perform_request("POST", self._path, body=body)
         reply = read(content)
-        index = self._settings.index
+        index = self.settings.index
         if reply.shards.total == 0 and not reply.hits.hits and not names_one_index(index):
             # Either a pattern matches no index, or this is Serverless, which counts no shards.
-            await learn_schema(self._client, index)
+            await learn_schema(self.client, index)
         return reply
 
     def _source(self, query: BackendQuery) -> Clause:

@@ -9,12 +9,13 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any
+from urllib.parse import unquote
 
 import msgspec
 from opensearchpy import AsyncOpenSearch, AsyncTransport
 from yarl import URL
 
-from search_broker.plugin import BackendError, HttpClient, StatusError, Unenforceable
+from search_broker.plugin import BackendError, HttpClient, StatusError, Unenforceable, UnusableIndex
 from search_broker_adapters.opensearch.settings import OpenSearchSettings
 from search_broker_adapters.opensearch.signing import Signer
 
@@ -24,13 +25,12 @@ class _SharedTransport(AsyncTransport):
 
     def __init__(self, hosts: Any, *, settings: OpenSearchSettings) -> None:
         super().__init__(hosts)
-        self._index = settings.index
         # OpenSearch 3.5 refuses an X-Request-Id that is not 32 hexadecimal digits.
         self._http = HttpClient(
             settings, settings.authorization(), id_header="x-opaque-id", direct=True
         )
         self._signer = Signer(settings.aws) if settings.aws else None
-        self._url = lru_cache(maxsize=16)(self._build_url)
+        self._url = lru_cache(maxsize=256)(self._build_url)
 
     async def perform_request(
         self,
@@ -50,7 +50,7 @@ class _SharedTransport(AsyncTransport):
         try:
             return await self._http.send(method, target, body, headers)
         except StatusError as error:
-            raise _explained(error, self._index) from None
+            raise _explained(error, unquote(url.split("/")[1])) from None
 
     async def close(self) -> None:
         await self._http.aclose()
@@ -61,8 +61,15 @@ class _SharedTransport(AsyncTransport):
         return url.update_query({k: v.decode() if isinstance(v, bytes) else v for k, v in params})
 
 
-def connect(settings: OpenSearchSettings) -> AsyncOpenSearch:
-    return AsyncOpenSearch(transport_class=_SharedTransport, settings=settings)
+class Client(AsyncOpenSearch):
+    """It can serve any number of indexes."""
+
+    async def aclose(self) -> None:
+        await self.close()
+
+
+def connect(settings: OpenSearchSettings) -> Client:
+    return Client(transport_class=_SharedTransport, settings=settings)
 
 
 def names_one_index(index: str) -> bool:
@@ -82,6 +89,7 @@ def unless_serverless() -> Iterator[None]:
 class _Cause(msgspec.Struct):
     type: str = ""
     reason: str | None = None
+    index: str | None = None
     root_cause: list["_Cause"] = []
 
 
@@ -98,19 +106,21 @@ def _explained(error: StatusError, index: str) -> BackendError:
     except ValueError:
         return error
     cause = outer.root_cause[0] if outer.root_cause else outer
+    if index == "_search":  # A scroll has no index in its path.
+        index = cause.index or index
     if cause.type == "index_not_found_exception":
         return missing_index(index)
     if cause.type == "index_closed_exception":
-        return BackendError(f"index {index!r} is closed")
+        return UnusableIndex("index", f"index {index!r} is closed")
     if "does not support filters" in (cause.reason or ""):
         return Unenforceable("the index's k-NN engine takes no filter: use faiss or lucene")
     error.detail = f"{cause.type}: {cause.reason}"
     return error
 
 
-class MissingIndex(BackendError):
+class MissingIndex(UnusableIndex):
     """No index has the configured name."""
 
 
 def missing_index(index: str) -> MissingIndex:
-    return MissingIndex(f"no index matches {index!r}")
+    return MissingIndex("index", f"no index matches {index!r}")

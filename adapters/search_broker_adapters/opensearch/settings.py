@@ -1,12 +1,14 @@
 """The `opensearch` section of the YAML."""
 
-from typing import Any, Literal, Self
+import re
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, SecretStr, field_validator, model_validator
 
 from search_broker.plugin import (
-    BackendSettings,
     BasicAuthSettings,
+    IndexName,
+    IndexSettings,
     Naming,
     RemoteSettings,
     Section,
@@ -29,11 +31,12 @@ class AwsSettings(Section):
     """A named profile, in place of the default one."""
 
 
-class OpenSearchSettings(BasicAuthSettings, RemoteSettings, BackendSettings):
+class OpenSearchSettings(BasicAuthSettings, RemoteSettings, IndexSettings):
     """BM25 or k-NN on OpenSearch, or any query of your own."""
 
-    index: str = Field(min_length=1, pattern=r"^[^/]+$")
-    """An index, an alias, a pattern, or several joined by commas."""
+    index: Annotated[str, IndexName("[^/]+", longest=255)]
+    """An index, an alias, a pattern, or several joined by commas. `{scope.FIELD}` in the name of
+    one gives each tenant its own."""
     layout: Literal["langchain", "llamaindex", "haystack"] | None = None
     """The framework that wrote the index. Its text becomes `text`, and its metadata fields."""
     search_fields: list[str] = Field(default=["title", "text"], min_length=1)
@@ -78,6 +81,11 @@ class OpenSearchSettings(BasicAuthSettings, RemoteSettings, BackendSettings):
         if self.query and self.vector_field:
             raise ValueError("choose one of `query` and `vector_field`")
         return self
+
+    def check_scoped_name(self) -> None:
+        # `logs-{scope.tenant}-*` would give tenant `a` the logs of tenant `a-b`.
+        if re.search(r"[*,]|^[_<-]", self.index):
+            raise ValueError("must name one index or alias, and be no pattern or list")
 
     @property
     def is_knn(self) -> bool:

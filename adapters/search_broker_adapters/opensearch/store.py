@@ -31,8 +31,8 @@ from search_broker_adapters.opensearch.analyzers import analysis_mark, index_set
 from search_broker_adapters.opensearch.arrivals import Arrivals
 from search_broker_adapters.opensearch.clauses import EVERYTHING, Clause, all_of, any_of, terms
 from search_broker_adapters.opensearch.client import (
+    Client,
     MissingIndex,
-    connect,
     names_one_index,
     unless_serverless,
 )
@@ -75,6 +75,7 @@ class OpenSearchStore(RemoteStore[list[Json]]):
     def __init__(
         self,
         settings: OpenSearchSettings,
+        client: Client,
         dialect: Dialect,
         needs_vector: bool,
         on_change: Callable[[], None],
@@ -87,7 +88,7 @@ class OpenSearchStore(RemoteStore[list[Json]]):
         self._settings = settings
         self._engine, self._needs_vector = dialect.name, needs_vector
         self._index = settings.index
-        self._client = connect(settings)
+        self._client = client
         self._schemas = SchemaLookup(self._client, settings.index)
         self._reader = Reader(self._client, settings.index)
         self._uncommitted = Uncommitted()
@@ -103,7 +104,6 @@ class OpenSearchStore(RemoteStore[list[Json]]):
 
     async def aclose(self) -> None:
         await self._schemas.aclose()
-        await self._client.close()
 
     async def _describe(self) -> list[Json] | None:
         try:

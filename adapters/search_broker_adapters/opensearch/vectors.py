@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from search_broker.plugin import BackendError
+from search_broker.plugin import UnusableIndex
 from search_broker_adapters.opensearch.dialects import ELASTICSEARCH, OPENSEARCH, Dialect
 from search_broker_adapters.opensearch.schema import Schema
 
@@ -21,13 +21,15 @@ def vector_paths(schema: Schema, dialect: Dialect) -> list[str]:
 
 def only_vector(paths: list[str], index: str, dialect: Dialect) -> str:
     if len(paths) > 1:
-        raise BackendError(
+        raise UnusableIndex(
+            "vector_field",
             f"index {index!r} has several vector fields: set `vector_field`",
-            detail=f"one of {', '.join(map(repr, paths))}",
+            f"one of {', '.join(map(repr, paths))}",
         )
     if not paths:
-        raise BackendError(
-            f"index {index!r} has no {dialect.vector_type} field that is indexed and not nested"
+        raise UnusableIndex(
+            "vector_field",
+            f"index {index!r} has no {dialect.vector_type} field that is indexed and not nested",
         )
     return paths[0]
 

@@ -4,19 +4,20 @@ from typing import Annotated
 
 from pydantic import Field, SecretStr, field_validator
 
-from search_broker.plugin import BackendSettings, ConnectionSettings
+from search_broker.plugin import ConnectionSettings, IndexName, IndexSettings
 from search_broker_adapters.postgres.sql import table_name
 
 
-class PostgresSettings(ConnectionSettings, BackendSettings):
+class PostgresSettings(ConnectionSettings, IndexSettings):
     """Full text search on PostgreSQL, or pgvector if there is an `embedder` or `vector_field`."""
 
     schemes = ("postgresql", "postgres")
 
     url: SecretStr
     """Such as `postgresql://user:password@host/database?sslmode=verify-full`. It is never shown."""
-    table: str
-    """A table or a view, as `name` or `schema.name`. Case counts."""
+    table: Annotated[str, IndexName("(?s).+", longest=255)]
+    """A table or a view, as `name` or `schema.name`. Case counts. `{scope.FIELD}` in it gives
+    each tenant its own."""
     search_fields: list[Annotated[str, Field(pattern=r"^[^^\x00]+(\^[1-9])?$")]] | None = Field(
         default=None, min_length=1
     )
@@ -44,8 +45,13 @@ class PostgresSettings(ConnectionSettings, BackendSettings):
     @field_validator("table")
     @classmethod
     def _is_a_name(cls, table: str) -> str:
-        table_name(table)
+        if "{" not in table:
+            table_name(table)
         return table
+
+    def check_scoped_name(self) -> None:
+        if table_name(self.table).startswith(('"pg_', '"information_schema".')):
+            raise ValueError("would be one of PostgreSQL's own")
 
     @property
     def searches_vectors(self) -> bool:

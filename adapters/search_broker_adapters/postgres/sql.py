@@ -31,7 +31,7 @@ def table_name(name: str) -> str:
         raise ValueError('should be `table` or `schema.table`; put a part that has a dot in "..."')
     parts = [p[1:-1].replace('""', '"') if p[0] == '"' else p for p in match.groups() if p]
     if any(len(part.encode()) > _LONGEST_NAME for part in parts):
-        raise ValueError(f"has a name of over {_LONGEST_NAME} bytes, which PostgreSQL would cut")
+        raise ValueError(f"has a part of over {_LONGEST_NAME} bytes, which PostgreSQL would cut")
     return ".".join(map(quoted, parts))
 
 

@@ -11,13 +11,14 @@ import msgspec
 
 from search_broker.plugin import (
     RESERVED,
-    Adapter,
     BackendError,
     BackendQuery,
     Candidate,
     CandidateList,
     Fault,
     Filter,
+    HttpClient,
+    IndexAdapter,
     Store,
     Vector,
     decode,
@@ -62,16 +63,17 @@ _REPLY = msgspec.json.Decoder(_Reply)
 _PAYLOAD = msgspec.json.Decoder(_Payload | None)
 
 
-class QdrantAdapter(Adapter):
+class QdrantAdapter(IndexAdapter[QdrantSettings, HttpClient]):
     Settings = QdrantSettings
     # Only the collection knows whether its scores are distances, so a search learns it.
     applies_min_score = True
     enforces_filters = True
 
-    def __init__(self, settings: QdrantSettings) -> None:
+    def __init__(self, settings: QdrantSettings, client: HttpClient | None = None) -> None:
+        client = client or HttpClient(settings, settings.authorization(), direct=True)
+        super().__init__(settings, client)
         self.needs_vector = settings.text_model is None
-        self._settings = settings
-        self._collection = Collection(settings)
+        self._collection = self.closing(Collection(settings, client))
         options = {
             "score_threshold": settings.min_score,
             "params": settings.params and settings.params.model_dump(exclude_none=True),
@@ -85,7 +87,7 @@ class QdrantAdapter(Adapter):
         for model in _restore_ids(points):
             require_same_model(model, query.model)
         params = (
-            {} if self._settings.uses_bm25 else await self._collection.vector_params(query.deadline)
+            {} if self.settings.uses_bm25 else await self._collection.vector_params(query.deadline)
         )
         self.scores_are_distances = params.get("distance") in ("Euclid", "Manhattan")
         # A multivector's score is a sum of cosines.
@@ -106,25 +108,22 @@ class QdrantAdapter(Adapter):
         self, field: str | None, ids: Sequence[str], filter: Filter | None
     ) -> dict[str, Vector]:
         """The dense vectors of the documents within the filter, by id or by a stored field."""
-        if self._settings.uses_bm25:
+        if self.settings.uses_bm25:
             return {}
         return await stored_vectors(self._collection, field, ids, filter)
 
     def diagnostician(self) -> "QdrantDiagnostician":
         from search_broker_adapters.qdrant.diagnosis import QdrantDiagnostician
 
-        return QdrantDiagnostician(self._settings)
+        return QdrantDiagnostician(self.settings, self._collection)
 
     def writer(self) -> Store:
-        return QdrantStore(self._settings, self._collection.renew)
-
-    async def aclose(self) -> None:
-        await self._collection.aclose()
+        return QdrantStore(self.settings, self.client, self._collection.renew)
 
     async def _nearest(self, query: BackendQuery) -> list[_Point]:
         collection = self._collection
         body: dict[str, Any] = {
-            "query": query.vector or self._settings.document(query.text),
+            "query": query.vector or self.settings.document(query.text),
             "limit": query.limit,
             "with_payload": _payload(_ranked_on(query)),
             **self._options,

@@ -1,4 +1,4 @@
-"""One collection over the REST API, and what has been learnt about it."""
+"""One collection over the REST API, and what has been learnt about it. It owns no connection."""
 
 import math
 import re
@@ -16,6 +16,7 @@ from search_broker.plugin import (
     HttpClient,
     StatusError,
     Unenforceable,
+    UnusableIndex,
     decode,
     tests_in,
 )
@@ -57,7 +58,7 @@ _SCHEMA = msgspec.json.Decoder(_SchemaReply)
 _REPLY = msgspec.json.Decoder(_Reply)
 
 
-class MissingCollection(BackendError):
+class MissingCollection(UnusableIndex):
     """No collection has the configured name."""
 
 
@@ -67,10 +68,10 @@ class _Known(NamedTuple):
 
 
 class Collection:
-    def __init__(self, settings: QdrantSettings) -> None:
+    def __init__(self, settings: QdrantSettings, http: HttpClient) -> None:
         self._settings = settings
         self._naming = settings.naming()
-        self._http = HttpClient(settings, settings.authorization(), direct=True)
+        self._http = http
         self._url = self._http.at("collections", settings.collection)
         query = ("collections", settings.collection, "points", "query")
         self.query_url = self._http.at(*query)
@@ -124,9 +125,10 @@ class Collection:
             return
         names = (await self.schema()).dense_names
         if len(names) > 1 and "" not in names:
-            raise BackendError(
+            raise UnusableIndex(
+                "vector_name",
                 f"collection {self._settings.collection!r} has several vectors: set `vector_name`",
-                detail=f"one of {', '.join(map(repr, names))}",
+                f"one of {', '.join(map(repr, names))}",
             )
         self.vector_name = min(names, default="")
 
@@ -144,7 +146,6 @@ class Collection:
 
     async def aclose(self) -> None:
         await self._known.aclose()
-        await self._http.aclose()
 
     async def _load(self) -> _Known:
         return _Known(await self.describe(), Translations())
@@ -178,5 +179,5 @@ class Collection:
         except StatusError as error:
             if error.status == 404:
                 name = self._settings.collection
-                raise MissingCollection(f"collection {name!r} not found") from None
+                raise MissingCollection("collection", f"collection {name!r} not found") from None
             raise explained(error) from None

@@ -1,7 +1,7 @@
 """What `check` reads from Qdrant."""
 
 from collections.abc import Sequence
-from contextlib import aclosing, suppress
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -34,8 +34,8 @@ from search_broker_adapters.qdrant.settings import QdrantSettings
 
 
 class QdrantDiagnostician(Diagnostician):
-    def __init__(self, settings: QdrantSettings) -> None:
-        self._settings = settings
+    def __init__(self, settings: QdrantSettings, collection: Collection) -> None:
+        self._settings, self._collection = settings, collection
         self._what = f"collection {settings.collection!r}"
         self._client = connect(settings)
         self._schema = Schema()
@@ -43,8 +43,7 @@ class QdrantDiagnostician(Diagnostician):
 
     async def inspect(self) -> Inventory:
         inventory = await self._inventory()
-        async with aclosing(Collection(self._settings)) as collection:
-            lacking = await collection.lacking()
+        lacking = await self._collection.lacking()
         needed = {"searching", (self._settings.text_model or "").lower()}
         findings = [
             Finding("problem" if what in needed else "warning", "url", why, "Upgrade Qdrant.")

@@ -1,10 +1,16 @@
 """The `qdrant` section of the YAML."""
 
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, JsonValue, SecretStr, model_validator
 
-from search_broker.plugin import BackendSettings, Naming, RemoteSettings, Section
+from search_broker.plugin import (
+    IndexName,
+    IndexSettings,
+    Naming,
+    RemoteSettings,
+    Section,
+)
 from search_broker_adapters.qdrant.frameworks import LAYOUTS
 
 
@@ -43,11 +49,11 @@ class SearchParams(Section):
     """How to search under strict filters."""
 
 
-class QdrantSettings(RemoteSettings, BackendSettings):
+class QdrantSettings(RemoteSettings, IndexSettings):
     """Vector search on Qdrant, or its server-side BM25."""
 
-    collection: str = Field(min_length=1, pattern=r"^[^/]+$")
-    """A collection or an alias."""
+    collection: Annotated[str, IndexName("[^/]+", longest=255)]
+    """A collection or an alias. `{scope.FIELD}` in it gives each tenant its own."""
     vector_name: str | None = None
     """The named vector to search. Leave it out if the collection has only one dense vector."""
     layout: Literal["langchain", "llamaindex", "haystack"] | None = None

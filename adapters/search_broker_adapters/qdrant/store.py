@@ -15,6 +15,7 @@ import msgspec
 from search_broker.plugin import (
     RESERVED,
     FieldKind,
+    HttpClient,
     Plan,
     Record,
     Selection,
@@ -55,11 +56,13 @@ _turns: WeakValueDictionary[object, asyncio.Lock] = WeakValueDictionary()
 
 
 class QdrantStore(RemoteStore[Schema]):
-    def __init__(self, settings: QdrantSettings, on_change: Callable[[], None]) -> None:
+    def __init__(
+        self, settings: QdrantSettings, http: HttpClient, on_change: Callable[[], None]
+    ) -> None:
         super().__init__(settings, on_change)
         self._settings = settings
         self._naming = settings.naming()
-        self._collection = Collection(settings)
+        self._collection = Collection(settings, http)
         self._call = self._collection.call
         self._provisioner = Provisioner(settings, self._collection)
         self._vector = settings.vector_name or ""

@@ -90,7 +90,9 @@ class Collection:
         # Solr expands ${...} in a body before parsing it, unless the URL says not to.
         url = self._http.at(self._name, path).update_query(wt="json", expandMacros="false")
         try:
-            return decode(await self._http.send(method, url, body, scope=scope), reply)
+            return decode(
+                await self._http.send(method, url, body, scope={self._name: scope}), reply
+            )
         except StatusError as error:
             if error.status == 404:
                 fix = "Correct `collection`, and see that `url` ends in /solr."

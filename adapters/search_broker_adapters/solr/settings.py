@@ -5,8 +5,9 @@ from typing import Annotated
 from pydantic import Field
 
 from search_broker.plugin import (
-    BackendSettings,
     BasicAuthSettings,
+    IndexName,
+    IndexSettings,
     RemoteSettings,
     UnusableIndex,
     suggest,
@@ -16,11 +17,11 @@ from search_broker_adapters.solr.schema import Schema
 _Boosted = Annotated[str, Field(pattern=r"^[\w.-]+(\^\d+(\.\d+)?)?$")]
 
 
-class SolrSettings(BasicAuthSettings, RemoteSettings, BackendSettings):
+class SolrSettings(BasicAuthSettings, RemoteSettings, IndexSettings):
     """Text search on Apache Solr. Its `url` ends in `/solr`."""
 
-    collection: str = Field(pattern=r"^\w[\w.-]*$")
-    """A collection, an alias or a core."""
+    collection: Annotated[str, IndexName(r"\w[\w.-]*", longest=255)]
+    """A collection, an alias or a core. `{scope.FIELD}` in it gives each tenant its own."""
     search_fields: list[_Boosted] | None = Field(default=None, min_length=1)
     """The fields to match, each with an optional boost: `title^2`. By default, whichever of
     `title` and `text` the schema has."""

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from search_broker.cli.options import ConfigFile, parse_names
+from search_broker.cli.options import ConfigFile, parse_names, parse_object
 from search_broker.cli.progress import progress_bar
 from search_broker.cli.terminal import print_lines, print_notes
 
@@ -27,6 +27,9 @@ def sync(
     corpus: Annotated[
         str | None, typer.Option(metavar="NAME", help="The corpus. By default, the source's.")
     ] = None,
+    scope: Annotated[
+        str | None, typer.Option(metavar="JSON", help="Whose indexes, if each tenant has its own.")
+    ] = None,
 ) -> None:
     """Copy what is missing or different from one backend to the others of its corpus.
 
@@ -39,16 +42,16 @@ def sync(
     from search_broker.settings.load import load_file
     from search_broker.writing.patience import BATCH
 
-    settings = load_file(config)
+    settings, given = load_file(config), parse_object(scope, "--scope")
 
     async def run() -> "SyncResponse":
         async with aclosing(Components(settings)) as components:
             writes = components.writes
             writes.patience = BATCH
-            job = writes.sync(source, corpus, parse_names(backend))
+            job = writes.sync(source, corpus, parse_names(backend), given)
             with progress_bar() as progress:
                 response = await job.run(prune, progress)
-            for target in writes.targets(corpus, [source, *response.backends]):
+            for target in writes.targets(corpus, [source, *response.backends], given):
                 print_notes(target.store.notes())
             return response
 

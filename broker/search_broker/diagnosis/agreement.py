@@ -1,5 +1,6 @@
 """Whether the backends that are written together hold the same documents, in the same versions."""
 
+import json
 import shlex
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
@@ -39,6 +40,8 @@ def fullest(indexes: Iterable[Index]) -> Index:
 
 def sync_command(config: str, source: Index, targets: Iterable[Index]) -> str:
     options = [word for target in targets for word in ("--backend", target.name)]
+    if source.first.tenant:
+        options += ["--scope", json.dumps(source.first.tenant)]
     return shlex.join(["search-broker", "sync", "-c", config, "--from", source.name, *options])
 
 

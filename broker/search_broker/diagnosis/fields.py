@@ -11,6 +11,7 @@ from search_broker.diagnosis.specimen import NODE, Specimen, last_name
 from search_broker.diagnosis.subject import Subject
 from search_broker.model.diagnosing import Finding
 from search_broker.model.errors import BackendError, Fault
+from search_broker.model.keys import spelling
 from search_broker.settings.spelling import closest, suggest
 
 # These are mapped to be shown. Nobody filters on the whole of one.
@@ -32,7 +33,7 @@ async def check_fields(subject: Subject, everyone: Sequence[Subject]) -> AsyncIt
         holders = await subject.holders(path)
         if not holders:
             finding = await _absent(subject, use, everyone)
-        elif use.purpose in ("id", "hash") and (flaw := _unusable_as_id(subject, use)):
+        elif flaw := _of_another_tenant(subject, use, holders) or _unusable_as_id(subject, use):
             finding = flaw
         elif use.purpose == "hash" or use.name in _PROSE or path in seen:
             continue
@@ -46,12 +47,14 @@ async def check_fields(subject: Subject, everyone: Sequence[Subject]) -> AsyncIt
 def _uses(subject: Subject) -> Iterator[_Use]:
     """The uses that most need a filter come first."""
     settings, required = subject.settings, subject.broker.scope.required
-    for name in required:
+    for name in dict.fromkeys([*required, *subject.tenant]):
+        if name in subject.engine.unfiltered:
+            continue
         is_mapped = name in settings.field_map
         key = f"{subject.key}.field_map.{name}" if is_mapped else "scope.required"
-        yield _Use(key, name, "scope")
+        yield _Use(key if is_mapped or name in required else subject.key, name, "scope")
     for name in settings.field_map:
-        if name not in required:
+        if name not in required and name not in subject.tenant:
             yield _Use(f"{subject.key}.field_map.{name}", name, "mapped")
     if settings.id_field:
         yield _Use(f"{subject.key}.id_field", settings.id_field, "id")
@@ -79,10 +82,24 @@ async def _absent(subject: Subject, use: _Use, everyone: Sequence[Subject]) -> F
         change = {"backends": {subject.name: {"field_map": {use.name: moved}}}}
         return Finding("problem", use.key, message, f"It is stored as {moved!r}.", change)
     fix = f"Did you mean {moved!r}?" if moved else suggest(path, known, "Its fields")
+    if use.name in subject.tenant:
+        fix = f"If the index's name is enough, set `scope_filter: false`. {fix}"
     return with_layout_hint(Finding("problem", use.key, message, fix), subject)
 
 
+def _of_another_tenant(subject: Subject, use: _Use, holders: Sequence[Specimen]) -> Finding | None:
+    own, path = subject.tenant.get(use.name), subject.stored(use.name)
+    if use.purpose != "scope" or own is None:
+        return None
+    if any(own in map(spelling, each.values(path)) for each in holders):
+        return None
+    message = f"no sampled document in the index of {own!r} has that {path!r}, so none is found"
+    return Finding("problem", use.key, message, "Correct them, or set `scope_filter: false`.")
+
+
 def _unusable_as_id(subject: Subject, use: _Use) -> Finding | None:
+    if use.purpose not in ("id", "hash"):
+        return None
     path, total = subject.stored(use.name), len(subject.sample)
     if lacking := sum(specimen.identifier(path) is None for specimen in subject.sample):
         message = f"{lacking} of {total} sampled documents have no text or integer in {path!r}"

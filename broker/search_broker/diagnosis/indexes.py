@@ -6,7 +6,6 @@ from functools import partial
 
 from search_broker.diagnosis.subject import Subject
 from search_broker.model.writing import Record
-from search_broker.writing.choosing import holding
 from search_broker.writing.comparison import counterparts
 
 
@@ -37,8 +36,8 @@ class Index:
 
 def corpora_of(subjects: Iterable[Subject]) -> list[list[Index]]:
     """As the settings have them."""
-    corpora: dict[tuple[str, str], dict[str, list[Subject]]] = {}
+    corpora: dict[object, dict[str, list[Subject]]] = {}
     for subject in subjects:
-        indexes = corpora.setdefault(holding(subject.settings), {})
+        indexes = corpora.setdefault(subject.holds, {})
         indexes.setdefault(subject.settings.shard_of or subject.name, []).append(subject)
     return [[Index(*each) for each in indexes.items()] for indexes in corpora.values()]

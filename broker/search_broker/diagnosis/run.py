@@ -1,5 +1,7 @@
 """One check, top to bottom. A fault is reported once, and what depends on it is left out."""
 
+import json
+import shlex
 from collections.abc import Awaitable, Mapping
 from contextlib import AsyncExitStack, aclosing, suppress
 from itertools import compress
@@ -22,7 +24,6 @@ from search_broker.model.filter_syntax import Scope, parse_scope
 from search_broker.search import checks
 from search_broker.search.arguments import SearchArguments
 from search_broker.settings.schema import BrokerSettings
-from search_broker.writing.choosing import holding
 from search_broker.writing.patience import Patience
 from search_broker.writing.targets import Target
 
@@ -70,10 +71,18 @@ class _Run:
         self._patience, self._query, self._scope = patience, query, scope
         context = components.resolver.resolve(SearchArguments(ANY_QUERY, highlight=False))
         components.writes.patience = Patience(call=patience, retries=patience, at_first=0)
-        self.subjects = [
-            Subject(backend, self._store_of(name), context, patience)
-            for name, backend in components.backends.items()
-        ]
+        self.subjects: list[Subject] = []
+        self._untested: list[Finding] = []
+        for name, configured in components.backends.items():
+            try:
+                backend = configured.for_scope(scope)
+            except InvalidQuery as error:
+                example = json.dumps(dict.fromkeys(configured.settings.named_by(), "acme"))
+                fix = f"Say whose index to examine, as in --scope {shlex.quote(example)}."
+                finding = Finding("problem", f"backends.{name}", f"not tested: {error}", fix)
+                self._untested.append(finding)
+            else:
+                self.subjects.append(Subject(backend, self._store_of(name), context, patience))
         self._found: dict[Subject, list[Finding]] = {subject: [] for subject in self.subjects}
         self._replicas: dict[Subject, list[int]] = {}
 
@@ -105,14 +114,14 @@ class _Run:
             if all(finding.level == "ok" for finding in found):
                 findings.append(_summary(subject))
             findings += found
-        return findings + of_corpora
+        return findings + self._untested + of_corpora
 
     def _scrubbed(self, findings: list[Finding]) -> list[Finding]:
         return scrubbed(findings, self._components.observer.scrub)
 
     def _store_of(self, name: str) -> Target | None:
         with suppress(InvalidQuery):
-            [target] = self._components.writes.targets(None, [name])
+            [target] = self._components.writes.targets(None, [name], self._scope)
             return target if target.can_find else None
         return None
 
@@ -181,10 +190,7 @@ class _Run:
         except BackendError as error:
             found.append(failure(subject.key, subject.settings, subject.replica, error))
             return
-        held = holding(subject.settings)
-        related = [
-            each for each in usable if each is not subject and holding(each.settings) == held
-        ]
+        related = [each for each in usable if each is not subject and each.holds == subject.holds]
         if verdict := await self._compare(check_model(subject, related), f"{subject.key}.embedder"):
             found.append(verdict)
 

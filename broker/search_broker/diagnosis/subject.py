@@ -15,6 +15,7 @@ from search_broker.model.shortening import embed_start
 from search_broker.search.backend.backend import Backend
 from search_broker.search.backend.translation import translate
 from search_broker.search.context import SearchContext
+from search_broker.writing.choosing import holding
 from search_broker.writing.targets import Target
 
 SAMPLE_SIZE = 50
@@ -32,10 +33,13 @@ class Subject:
         self.name = backend.name
         self.key = f"backends.{backend.name}"
         self.settings = backend.settings
+        self.tenant = backend.tenant
+        self.holds = (*holding(backend.settings), *backend.tenant)
+        """Equal where the documents should be. A shared index has more than one tenant's own."""
         self.engine, self.documents = backend.engine, backend.documents
         self.broker, self._context = context.settings, context
         self.patience = patience
-        self.adapters = backend.guard.plugins
+        self.adapters = backend.engine.adapters
         self.diagnosticians = [
             adapter.diagnostician() for adapter in self.adapters if isinstance(adapter, Diagnosable)
         ]

@@ -6,7 +6,9 @@ from contextlib import AsyncExitStack
 from search_broker.components import Components
 from search_broker.indexing.job import IndexOptions
 from search_broker.model.errors import BackendError, ConfigError, InvalidQuery
+from search_broker.model.filter_syntax import parse_scope
 from search_broker.model.writing import Writable
+from search_broker.search.backend.tenants import NamesNoIndex
 from search_broker.search.federation.layout import Layout
 from search_broker.settings.schema import BrokerSettings
 from search_broker.settings.services import AdapterInstance
@@ -36,13 +38,16 @@ def open_corpus(
     if not corpora:
         raise ConfigError("\n  ".join(["no backend can be written to", *notes]))
     components.writes.patience = BATCH
+    scope = {} if options.scope is None else parse_scope(options.scope)
     try:
-        targets = components.writes.targets(options.corpus, options.backends)
+        targets = components.writes.targets(options.corpus, options.backends, scope)
+    except NamesNoIndex as error:
+        raise InvalidQuery(f"--{error}") from None
     except InvalidQuery as error:
         hint = ": choose with --corpus or --backend" if len(corpora) > 1 else ""
         raise ConfigError(f"{error}{hint}") from None
     try:
-        corpus = components.writes.corpus_to_fill(targets)
+        corpus = components.writes.corpus_to_fill(targets, scope)
     except InvalidQuery as error:
         raise ConfigError(f"{error} (--backend)") from None
     _require_vectors(targets, options)
@@ -91,6 +96,12 @@ def _open(
     for guard in components.guards:
         for plugin in () if guard in given else guard.plugins:
             stack.push_async_callback(plugin.aclose)
+
+    async def close_tenants() -> None:
+        for adapter in components.tenants_adapters:
+            await adapter.aclose()
+
+    stack.push_async_callback(close_tenants)
     stack.push_async_callback(components.writes.aclose)
     return components
 

@@ -1,7 +1,8 @@
 """A base for the adapter of an engine that holds many indexes."""
 
+from collections.abc import Mapping
 from contextlib import AsyncExitStack
-from typing import Any, Generic, Protocol, Self, TypeVar
+from typing import Any, Generic, Protocol, Self, TypeVar, cast
 
 from search_broker.model.contracts import Adapter
 
@@ -31,9 +32,9 @@ class IndexAdapter(Adapter, Generic[S, C]):
         self._closing.push_async_callback(state.aclose)
         return state
 
-    def for_index(self, settings: Any) -> Self:
-        """An adapter on this one's client. If it falls out of use, it is dropped unclosed."""
-        other = type(self)(settings, self.client)
+    def for_index(self, names: Mapping[str, str]) -> Self:
+        """Another, on this one's client. Once long unused, it is dropped without being closed."""
+        other = type(self)(cast(Any, self.settings).model_copy(update=names), self.client)
         other._owns_client = False
         return other
 

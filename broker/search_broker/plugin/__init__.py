@@ -88,6 +88,7 @@ from search_broker.search.outcome import Outcome
 from search_broker.search.results import ResultSet
 from search_broker.search.stages.stage import Stage
 from search_broker.settings.credentials import BasicAuthSettings, ConnectionSettings, basic_auth
+from search_broker.settings.index_names import IndexName, IndexSettings
 from search_broker.settings.section import Section
 from search_broker.settings.services import (
     BackendSettings,
@@ -149,6 +150,8 @@ __all__ = [
     "HoldsVectors",
     "HttpClient",
     "IndexAdapter",
+    "IndexName",
+    "IndexSettings",
     "Inventory",
     "ListingDiagnostician",
     "Naming",

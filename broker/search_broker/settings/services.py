@@ -1,6 +1,7 @@
 """The settings that plug-ins share. Each is documented where it is declared."""
 
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 from datetime import timedelta
 from typing import Annotated, Any, Literal, Self
@@ -184,6 +185,18 @@ class BackendSettings(ServiceSettings):
     def verifies(self) -> bool:
         """Whether the user asks for each hit to be tested against the filter."""
         return False
+
+    def named_by(self) -> tuple[str, ...]:
+        """The scope fields that are part of its index's name."""
+        return ()
+
+    def names_for(self, values: Mapping[str, str]) -> dict[str, str]:
+        """The settings that these fields' values fill in. Raises `ValueError`."""
+        return {}
+
+    def unfiltered(self) -> tuple[str, ...]:
+        """The scope fields that the name alone enforces."""
+        return ()
 
     def naming(self) -> Naming:
         """How callers' field names relate to this backend's."""

@@ -191,7 +191,7 @@ async def placer_for(
 
         def held(record: Record) -> Held:
             id = documents.id_of(Candidate(record.id, None, record.fields))
-            return Held(str(id), record, target.name)
+            return Held(str(id), target.with_tenant(record), target.name)
 
         has_id_field = bool(target.backend.settings.id_field)
         return [

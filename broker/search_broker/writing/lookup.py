@@ -6,7 +6,7 @@ from functools import partial
 from search_broker.model.clock import now
 from search_broker.model.contracts import Candidate
 from search_broker.model.errors import BackendError, SearchFailed
-from search_broker.model.filter_syntax import Scope, restricted
+from search_broker.model.filter_syntax import Scope
 from search_broker.model.filters import Filter, renamed
 from search_broker.model.keys import split_key
 from search_broker.model.results import Document, Report
@@ -35,7 +35,7 @@ async def look_up(
         if not (missing := [id for id in ids if id not in found]):
             break
         started = now()
-        held, errors = await find_in_shards(shards, missing, restricted(None, scope), timeout)
+        held, errors = await find_in_shards(shards, missing, None, scope, timeout)
         for target, error in errors.items():
             failures[target.name] = Outcome.of(error).report(now() - started, scrub)
         has_answer = has_answer or not errors
@@ -58,7 +58,11 @@ def indexes_of(targets: Iterable[Target]) -> list[list[Target]]:
 
 
 async def find_in_shards(
-    shards: Sequence[Target], ids: Sequence[str], filter: Filter | None, timeout: float
+    shards: Sequence[Target],
+    ids: Sequence[str],
+    filter: Filter | None,
+    scope: Scope,
+    timeout: float,
 ) -> tuple[list[tuple[str, Record, Target]], dict[Target, BackendError]]:
     """What those that answered hold, and the errors of the rest. Of twins, the first shard's."""
     errors: dict[Target, BackendError] = {}
@@ -66,7 +70,7 @@ async def find_in_shards(
     async def ask(shard: Target) -> list[tuple[str, Record]]:
         try:
             seconds = shard.backend.settings.timeout or timeout
-            return await within(seconds, find_by_id(shard, ids, filter))
+            return await within(seconds, find_by_id(shard, ids, shard.restricted(filter, scope)))
         except BackendError as error:
             errors[shard] = error
             return []

@@ -4,7 +4,7 @@ import asyncio
 import re
 from collections.abc import Callable, Iterator, Sequence
 
-from search_broker.model.filter_syntax import restricted
+from search_broker.model.filter_syntax import Scope
 from search_broker.model.keys import split_key
 from search_broker.model.results import Neighbour
 from search_broker.model.writing import Record
@@ -25,7 +25,7 @@ class Neighbours(Stage):
 
     window, fields = 0, ()
 
-    def __init__(self, stores_of: Callable[[Backend], Sequence[Target]]) -> None:
+    def __init__(self, stores_of: Callable[[Backend, Scope], Sequence[Target]]) -> None:
         self._stores_of = stores_of
 
     def applies_to(self, results: ResultSet, context: SearchContext) -> bool:
@@ -48,14 +48,14 @@ class Neighbours(Stage):
         self, finder: Backend, chunks: dict[str, str], results: ResultSet, context: SearchContext
     ) -> Outcome:
         reach = context.arguments.neighbours
-        filter = restricted(context.filter_of(finder.corpus), context.scope)
+        filter, scope = context.filter_of(finder.corpus), context.scope
         ids = list({id: None for chunk in chunks.values() for _, id in _around(chunk, reach)})
         answered = {answer.name for answer in results.answers if answer.lists}
-        indexes = indexes_of(self._stores_of(finder))
+        indexes = indexes_of(self._stores_of(finder, scope))
         stored: dict[str, tuple[Record, Target]] = {}
         failure = Outcome(0, "skipped", "no backend can look a chunk up by its id")
         for shards in sorted(indexes, key=lambda each: any(s.name not in answered for s in each)):
-            found, errors = await find_in_shards(shards, ids, filter, context.timeout)
+            found, errors = await find_in_shards(shards, ids, filter, scope, context.timeout)
             stored |= {
                 id + split_key(record.id)[1]: (record, target)
                 for id, record, target in found

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from search_broker.model.contracts import Candidate
 from search_broker.model.errors import BackendError, Fault, InvalidQuery
+from search_broker.model.filters import Filter
 from search_broker.model.keys import split_key
 from search_broker.model.results import Synced, SyncResponse
 from search_broker.model.writing import FieldKind, Plan, Record
@@ -28,8 +29,14 @@ class Sync:
     """Reading and embedding hold up no other write. So before each change it looks again, with
     other writes kept out, and leaves alone any record that one of them has touched meanwhile."""
 
-    def __init__(self, source: Target, corpus: Corpus, everyone: Sequence[Target]) -> None:
-        """`corpus` has the backends to write, and `everyone` all that may have vectors to lend."""
+    def __init__(
+        self, source: Target, corpus: Corpus, everyone: Sequence[Target], filter: Filter | None
+    ) -> None:
+        """`corpus` has the backends to write, and `everyone` all that may have vectors to lend.
+
+        Only the source's documents within `filter` are copied.
+        """
+        self._filter = filter
         self._source, self._corpus, self._round = source, corpus, corpus.round
         self._versions = Versions(everyone)
         self._lenders = Lenders(source, everyone, corpus.vectoriser)
@@ -43,7 +50,7 @@ class Sync:
             await self._round.check(lambda _: Plan(kinds=self._kinds))
             # An empty change, at which a damaged store repairs itself, and can be read again.
             await self._corpus.remove(_nothing, wait=False)
-            async with aclosing(self._source.scan()) as batches:
+            async with aclosing(self._source.scan(self._filter)) as batches:
                 while self._round.live and (batch := await anext(batches, None)):
                     await self._copy(batch)
                     done += len(batch)
@@ -66,7 +73,7 @@ class Sync:
         documents = source.backend.documents
         is_renamed = documents.naming.field_map or source.backend.settings.id_hash
         seen: dict[str, set[FieldKind]] = defaultdict(set)
-        async with aclosing(source.scan()) as batches:
+        async with aclosing(source.scan(self._filter)) as batches:
             async for batch in batches:
                 count += len(batch)
                 for path, kind in kinds_of(batch).items():
@@ -177,7 +184,7 @@ class Sync:
         if repairs := self._source.store.notes():
             raise BackendError("it was repaired, and may have lost documents", detail=repairs[0])
         known = await self._in_source(surplus, fields=False)
-        async with aclosing(self._source.scan(fields=False)) as batches:
+        async with aclosing(self._source.scan(self._filter, fields=False)) as batches:
             self._require_records(await anext(batches, None))  # It may have been dropped since.
         if target in self._round.live:
             keys = [record.id for record in surplus if record.id not in known]

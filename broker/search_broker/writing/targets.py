@@ -12,6 +12,8 @@ from msgspec.structs import replace
 from search_broker.model.clock import now
 from search_broker.model.contracts import Vector
 from search_broker.model.errors import BackendError, Fault
+from search_broker.model.filter_syntax import Scope, restricted
+from search_broker.model.filters import Filter
 from search_broker.model.keys import split_key
 from search_broker.model.writing import FieldKind, Plan, Record, Selection, Store, Writable, Writer
 from search_broker.search.backend.backend import Backend
@@ -71,6 +73,17 @@ class Target:
     def stored(self, name: str) -> str:
         return self.backend.documents.naming.stored(name)
 
+    def restricted(self, filter: Filter | None, scope: Scope) -> Filter | None:
+        """Without the fields that the index's name alone enforces."""
+        unfiltered = self.backend.engine.unfiltered
+        return restricted(filter, {k: v for k, v in scope.items() if k not in unfiltered})
+
+    def with_tenant(self, record: Record) -> Record:
+        """For telling whose it is, where the index's name says so and its fields need not."""
+        if not self.backend.engine.unfiltered:
+            return record
+        return replace(record, fields={**record.fields, **self.backend.tenant})
+
     async def do(self, step: Callable[[], Awaitable[T]]) -> T:
         """Make a call to the store, and again if its failure may pass."""
         return await self._retrier.call(step)
@@ -90,11 +103,13 @@ class Target:
                     found += map(read, page)
         return found
 
-    async def scan(self, *, fields: bool = True) -> AsyncGenerator[list[Record], None]:
+    async def scan(
+        self, filter: Filter | None = None, *, fields: bool = True
+    ) -> AsyncGenerator[list[Record], None]:
         """Every record, in batches. A listing cannot be resumed, so only its start is retried."""
 
         async def start() -> tuple[AsyncGenerator[Sequence[Record], None], Sequence[Record] | None]:
-            pages = self.store.find(Selection(), fields=fields)
+            pages = self.store.find(Selection(filter=filter), fields=fields)
             return pages, await anext(pages, None)
 
         pages, page = await self.do(start)

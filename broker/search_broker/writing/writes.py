@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AsyncExitStack, contextmanager, suppress
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 from search_broker.model.errors import BackendError, InvalidQuery
 from search_broker.model.filter_syntax import Scope, parse_filter, parse_scope, restricted
@@ -57,13 +57,10 @@ class Writes:
         self._chooser = Chooser(backends, Layout(settings.backends))
         self._required = settings.scope.required
         self._commits = Commits()
-        self._targets: dict[str, Target] = {}
         self._embedders: dict[str, DocumentEmbedder] = {}
-        self._watches: list[ModelWatch] = []
         for backend in backends.values():
-            if backend.embedding and isinstance(backend.adapter, Writable):
-                backend.embedding.watch = watch = ModelWatch(backend, self._target)
-                self._watches.append(watch)
+            backend.on_tenant = self._watch
+            self._watch(backend)
 
     async def upsert(
         self,
@@ -75,7 +72,7 @@ class Writes:
         wait: bool,
     ) -> WriteResponse:
         given, limits = require_single(_scope(scope)), _scope(within)
-        corpus = self.corpus_to_fill(targets)
+        corpus = self.corpus_to_fill(targets, {**limits, **given})
         corpus.require_own_names()
         stamp = stamp_for(given, await corpus.kinds() if given else {})
         records = records_of(documents, stamp, corpus.required)
@@ -128,10 +125,10 @@ class Writes:
             raise InvalidQuery("delete needs ids, or a filter with a test in it")
         if loaders := [target.name for target in targets if not target.can_find]:
             raise InvalidQuery(f"{loaders[0]!r} cannot delete: leave it out with `backends`")
-        test = restricted(restricted(test, given), limits)
         refusals: list[InvalidQuery] = []
 
-        def key_of(record: Record) -> str:
+        def key_of(target: Target, record: Record) -> str:
+            record = target.with_tenant(record)
             try:
                 require_unshared(record, given)
                 require_unshared(record, limits)
@@ -140,10 +137,12 @@ class Writes:
             return record.id
 
         async def keys_in(target: Target) -> list[tuple[str, str]]:
+            whole = target.restricted(target.restricted(test, given), limits)
+            key = partial(key_of, target)
             if wanted is not None:
-                return [(id, key_of(r)) for id, r in await find_by_id(target, wanted, test)]
-            keys = await target.find(Selection(filter=test), key_of, fields=bool(given or limits))
-            return [(key, key) for key in keys]
+                return [(id, key(r)) for id, r in await find_by_id(target, wanted, whole)]
+            keys = await target.find(Selection(filter=whole), key, fields=bool(given or limits))
+            return [(each, each) for each in keys]
 
         async def choose(round: Round) -> dict[Target, list[str]]:
             found = await round.each(keys_in)
@@ -160,45 +159,69 @@ class Writes:
                 await corpus.remove(choose, erase=erase, wait=wait or erase)
             )
 
-    def sync(self, source: object, corpus: object, backends: object) -> Sync:
-        origin, others, everyone = self._chooser.for_sync(source, corpus, backends)
-        if not self._target(origin).can_find:
+    def sync(self, source: object, corpus: object, backends: object, scope: object = None) -> Sync:
+        given = require_single(_scope(scope))
+        configured, others, everyone = self._chooser.for_sync(source, corpus, backends)
+        origin, *targets = (self._target(each.for_scope(given)) for each in (configured, *others))
+        if not origin.can_find:
             raise InvalidQuery(f"backend {source!r} cannot list its documents, so it is no source")
-        targets, lenders = (list(map(self._target, each)) for each in (others, everyone))
-        return Sync(self._target(origin), self.corpus(targets), lenders)
+        for target in targets:  # It would lose the documents of other scopes, or be given them.
+            if wider := given.keys() - target.backend.tenant.keys():
+                raise InvalidQuery(
+                    f"scope: backend {target.name!r} has no index for each {min(wider)!r}, and "
+                    "sync fills whole indexes: leave it out with `backends`"
+                )
+        rest = {name: each for name, each in given.items() if name not in origin.backend.tenant}
+        lenders = self._usable(everyone, given)
+        return Sync(origin, self.corpus(targets), lenders, restricted(None, rest))
 
     def corpus(self, targets: Sequence[Target]) -> Corpus:
         return Corpus(targets, self._commits, self._required, self._scrub)
 
-    def corpus_to_fill(self, targets: Sequence[Target]) -> Corpus:
+    def corpus_to_fill(self, targets: Sequence[Target], scope: Scope) -> Corpus:
         """For adding documents, which must then be in no other shard."""
         siblings = {
-            sibling: self._target(shard)
-            for backend, shard in self._chooser.siblings([t.backend for t in targets])
-            if (sibling := self._target(backend)).can_find
+            sibling: self._target(shard.for_scope(scope))
+            for backend, shard in self._chooser.siblings([self._backends[t.name] for t in targets])
+            if (sibling := self._target(backend.for_scope(scope))).can_find
         }
         return Corpus(targets, self._commits, self._required, self._scrub, siblings)
 
-    def targets(self, corpus: object, backends: object) -> list[Target]:
-        """The backends that can be written, of one corpus."""
-        return list(map(self._target, self._chooser.choose(corpus, backends)))
+    def targets(
+        self, corpus: object, backends: object, scope: object = None, within: object = None
+    ) -> list[Target]:
+        """The backends that can be written, of one corpus, each on the scope's own index."""
+        chosen, given = self._chooser.choose(corpus, backends), {**_scope(within), **_scope(scope)}
+        return [self._target(backend.for_scope(given)) for backend in chosen]
 
-    def stores_of(self, backend: Backend) -> list[Target]:
+    def stores_of(self, backend: Backend, scope: Scope) -> list[Target]:
         """Those that hold the same documents as this backend, and can look one up."""
-        with suppress(InvalidQuery):
-            return [t for t in map(self._target, self._chooser.peers(backend)) if t.can_find]
-        return []
+        return [each for each in self._usable(self._chooser.peers(backend), scope) if each.can_find]
 
     async def aclose(self) -> None:
-        for watch in self._watches:
-            await watch.aclose()
+        opened = [each for b in self._backends.values() for each in (b, *b.tenants_alive())]
+        for backend in opened:
+            if backend.embedding and isinstance(watch := backend.embedding.watch, ModelWatch):
+                await watch.aclose()
         await self._commits.aclose()
         async with AsyncExitStack() as closing:
-            for target in self._targets.values():
-                closing.push_async_callback(target.store.aclose)
+            for backend in opened:
+                if backend.target:
+                    closing.push_async_callback(backend.target.store.aclose)
+
+    def _watch(self, backend: Backend) -> None:
+        if backend.embedding and isinstance(backend.adapter, Writable):
+            backend.embedding.watch = ModelWatch(backend, self._target)
+
+    def _usable(self, backends: Iterable[Backend], scope: Scope) -> list[Target]:
+        targets = []
+        for backend in backends:
+            with suppress(InvalidQuery):
+                targets.append(self._target(backend.for_scope(scope)))
+        return targets
 
     def _target(self, backend: Backend) -> Target:
-        if backend.name not in self._targets:
+        if backend.target is None:
             embedder = None
             if backend.embedder and (name := backend.settings.embedder):
                 plugin, prefix = (
@@ -208,10 +231,10 @@ class Writes:
                 made = DocumentEmbedder(name, plugin, prefix, self.patience)
                 embedder = self._embedders.setdefault(name, made)
             try:
-                self._targets[backend.name] = Target(backend, embedder, self.patience)
+                backend.target = Target(backend, embedder, self.patience)
             except BackendError as error:
                 raise InvalidQuery(f"backend {backend.name!r}: {error.reason}") from None
-        return self._targets[backend.name]
+        return cast(Target, backend.target)
 
 
 @contextmanager

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import anyio
 from msgspec.structs import replace
@@ -11,6 +12,9 @@ from msgspec.structs import replace
 from search_broker.model.clock import format_duration, now
 from search_broker.model.contracts import Adapter
 from search_broker.model.errors import BackendError, ConfigError
+from search_broker.model.filter_syntax import Scope
+from search_broker.model.index_adapter import IndexAdapter
+from search_broker.resilience.cache import Cache
 from search_broker.resilience.group import CallGroup, gather
 from search_broker.resilience.guard import Guard
 from search_broker.resilience.outcome import CircuitOpen, TimedOut, as_backend_error
@@ -18,9 +22,10 @@ from search_broker.search.backend.answer import Answer, merged
 from search_broker.search.backend.cache import Cached
 from search_broker.search.backend.documents import Documents
 from search_broker.search.backend.embedding import Embedding, QueryEmbedder
-from search_broker.search.backend.engine import Call, Engine, Searcher
+from search_broker.search.backend.engine import Call, Engine, Searcher, TenantEngine
 from search_broker.search.backend.identity import RankedList, unit_of
 from search_broker.search.backend.late_fetch import LateFetch
+from search_broker.search.backend.tenants import Tenant, Tenants
 from search_broker.search.backend.translation import translate
 from search_broker.search.context import SearchContext
 from search_broker.search.outcome import Outcome
@@ -30,20 +35,57 @@ if TYPE_CHECKING:
 
 
 class Backend:
+    """If its index's name depends on the scope, it only hands out others: see `for_scope`."""
+
     def __init__(
-        self, settings: BackendSettings, guard: Guard[Adapter], embedder: QueryEmbedder | None
+        self,
+        settings: BackendSettings,
+        guard: Guard[Adapter],
+        embedder: QueryEmbedder | None,
+        shared: Backend | None = None,
+        tenant: Tenant | None = None,
     ) -> None:
+        """A tenant's backend is given the configured one as `shared`."""
         self.name, self.settings, self.guard, self.embedder = guard.name, settings, guard, embedder
-        self.adapter, self.corpus = guard.plugins[0], settings.corpus_name
+        self.documents = Documents(settings)
+        self.tenant = tenant.values if tenant else {}
+        """The scope whose index this is, if it is one's own."""
+        self.tenants: Tenants[Backend] | None = None
+        self.on_tenant: Callable[[Backend], None] = lambda _: None
+        """Is shown each tenant's backend before it is used."""
+        self.target: Any = None
+        """What the write path keeps for it."""
+        self._lists: Cache[RankedList] | None = None
+        self.engine: Engine
+        if shared and tenant:
+            self.engine = TenantEngine(shared.engine, self.documents, tenant.names)
+            self._lists = shared._lists
+        else:
+            self.engine = Engine(settings, guard, self.documents)
+            if settings.cache:
+                self._lists = Cache(settings.cache.ttl, settings.cache.max_size)
+            if _has_tenants(self.name, settings, self.engine.adapter):
+                self.tenants = Tenants(self.name, settings, self._for_tenant)
+        self.adapter, self.corpus = self.engine.adapter, settings.corpus_name
         if embedder and not self.adapter.needs_vector:
             raise ConfigError(f"backends.{self.name}.embedder is set, but its query uses no vector")
         self.needs_callers_vector = self.adapter.needs_vector and not embedder
-        self.documents = Documents(settings)
-        self.engine = Engine(settings, guard, self.documents)
         chain: Searcher = LateFetch.around(self.engine)
         self.embedding = Embedding(embedder, chain) if embedder else None
         chain = self.embedding or chain
-        self._chain = Cached(settings, chain) if settings.cache else chain
+        self._chain = Cached(settings, chain, self._lists) if self._lists else chain
+
+    def for_scope(self, scope: Scope) -> Backend:
+        """The backend of the scope's own index. Raises `InvalidQuery` if it names none."""
+        return self.tenants.of(scope) if self.tenants else self
+
+    def tenants_alive(self) -> list[Backend]:
+        return self.tenants.alive() if self.tenants else []
+
+    def _for_tenant(self, tenant: Tenant) -> Backend:
+        backend = Backend(self.settings, self.guard, self.embedder, self, tenant)
+        self.on_tenant(backend)
+        return backend
 
     def saw_write(self, succeeded: bool) -> None:
         """The next search must see it: no older list may serve, and no open circuit hide it."""
@@ -123,6 +165,15 @@ class Backend:
     def _answer(self, outcome: Outcome, context: SearchContext, *lists: RankedList) -> Answer:
         report = outcome.report(now() - context.started, context.observer.scrub)
         return Answer(self.name, self, report, list(lists))
+
+
+def _has_tenants(name: str, settings: BackendSettings, adapter: Adapter) -> bool:
+    its_own = adapter.settings.named_by() if isinstance(adapter, IndexAdapter) else ()
+    if its_own != settings.named_by():
+        raise ConfigError(
+            f"backends.{name}: {{scope.FIELD}} in a name needs a `type` that is an IndexAdapter"
+        )
+    return bool(its_own)
 
 
 def _too_few(ranked: RankedList, context: SearchContext, event: str) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from hashlib import blake2b
 from typing import TYPE_CHECKING
 
@@ -27,19 +28,20 @@ _encode = msgspec.json.Encoder(enc_hook=plain).encode
 
 
 class Cached:
-    def __init__(self, settings: BackendSettings, inner: Searcher) -> None:
-        self._settings, self._inner = settings, inner
+    def __init__(
+        self, settings: BackendSettings, inner: Searcher, lists: Cache[RankedList]
+    ) -> None:
+        """A backend's tenants share `lists`, and so its limit."""
+        self._settings, self._inner, self._lists = settings, inner, lists
         self.clear()
 
     def clear(self) -> None:
-        """Calls that are under way keep the old cache and flights, and so spoil neither."""
-        cache = self._settings.cache
-        assert cache
-        self._cache: Cache[RankedList] = Cache(cache.ttl, cache.max_size)
+        """Calls that are under way keep the old salt and flights, and so spoil neither."""
+        self._salt = os.urandom(blake2b.SALT_SIZE)
         self._flights: SingleFlight[RankedList] = SingleFlight()
 
     async def search(self, query: BackendQuery, call: Call, limits: CallLimits) -> RankedList:
-        context, cache = call.context, self._cache
+        context, cache = call.context, self._lists
         # The whole query is in the key, so that nothing added to it later can be forgotten here.
         identity = (
             replace(query, deadline=0, omit=()),
@@ -47,7 +49,7 @@ class Cached:
             context.group_by,
             context.depth,
         )
-        key = blake2b(msgspec.msgpack.encode(identity)).digest()
+        key = blake2b(msgspec.msgpack.encode(identity), salt=self._salt).digest()
         if kept := cache.get(key, now()):
             return kept
 

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from functools import partial
 from operator import methodcaller
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol, cast
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from search_broker.model.contracts import Adapter, BackendQuery
+from search_broker.model.errors import BackendError, Fault, UnusableIndex
 from search_broker.model.filter_syntax import restricted
+from search_broker.model.index_adapter import IndexAdapter
 from search_broker.resilience.guard import CANARY_TEXT, Guard
 from search_broker.resilience.outcome import CallLimits
 from search_broker.search.backend.documents import Documents
@@ -39,13 +42,20 @@ class Searcher(Protocol):
 
 class Engine:
     def __init__(
-        self, settings: BackendSettings, guard: Guard[Adapter], documents: Documents
+        self,
+        settings: BackendSettings,
+        guard: Guard[Adapter],
+        documents: Documents,
+        adapters: Sequence[Adapter] = (),
     ) -> None:
         self.settings, self.guard, self.documents = settings, guard, documents
-        self.adapter = guard.plugins[0]
+        self.adapters = adapters or guard.plugins
+        """One for each replica."""
+        self.adapter, self.unfiltered = self.adapters[0], settings.unfiltered()
         self.verifies = self.adapter.needs_verifying or settings.verifies()
         self._identifier = Identifier(guard.name, settings, self.adapter, documents)
         self._known_good: BackendQuery | None = None
+        self.last_to_answer: TenantEngine | None = None
 
     async def search(self, query: BackendQuery, call: Call, limits: CallLimits) -> RankedList:
         if query.deadline != limits.deadline:
@@ -79,3 +89,34 @@ class Engine:
             deadline=limits.deadline,
         )
         await adapter.search(cheapest)
+
+
+class TenantEngine(Engine):
+    """One tenant's index. The replicas and their breakers are those of every tenant."""
+
+    def __init__(self, shared: Engine, documents: Documents, names: Mapping[str, str]) -> None:
+        adapters = [cast(IndexAdapter[Any, Any], each).for_index(names) for each in shared.adapters]
+        super().__init__(shared.settings, shared.guard, documents, adapters)
+        self._shared = shared
+
+    async def search(self, query: BackendQuery, call: Call, limits: CallLimits) -> RankedList:
+        ranked = await super().search(query, call, limits)
+        self._shared.last_to_answer = self
+        return ranked
+
+    async def call(self, method: methodcaller, query: BackendQuery, limits: CallLimits) -> Any:
+        async def canary(replica: Adapter) -> None:
+            # Only an index that works can tell this tenant's trouble from the service's.
+            sound = self._shared.last_to_answer or self
+            await sound._on_own_index(partial(sound._canary, query, limits), replica)
+
+        return await self.guard.call(partial(self._on_own_index, method), canary, limits)
+
+    async def _on_own_index(
+        self, operation: Callable[[Adapter], Awaitable[Any]], replica: Adapter
+    ) -> Any:
+        try:
+            return await operation(self.adapters[self._shared.adapters.index(replica)])
+        except UnusableIndex as error:
+            # Without its advice, which may list other tenants' indexes.
+            raise BackendError(error.reason, Fault.REJECTED) from None

@@ -27,7 +27,10 @@ def translate(context: SearchContext, engine: Engine, deadline: float) -> Backen
     filter = filter and renamed(filter, filtered_path)
     scope: dict[str, tuple[Value, ...]] = {}
     for name, values in context.scope.items():
-        if scope.setdefault(filtered_path(name), values) != values:
+        if (
+            name not in engine.unfiltered
+            and scope.setdefault(filtered_path(name), values) != values
+        ):
             raise Unenforceable(f"{name!r} is in the scope under two names")
     whole = restricted(filter, scope) if scope else filter
     fields = documents.paths_to_load(context.loaded_fields, context.group_by)
