@@ -3,9 +3,11 @@
 Every translation must keep exactly the documents that `matches` keeps.
 """
 
+import operator
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
+from itertools import repeat
 from typing import Any, TypeVar
 
 from msgspec import Struct
@@ -68,42 +70,46 @@ _TIMESTAMP = re.compile(
     r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d{1,9})?)?(Z|[+-]\d\d(:?\d\d)?)?)?", re.ASCII
 )
 _COMPARISONS: Mapping[str, Callable[[Any, Any], bool]] = {
-    "gt": lambda value, bound: value > bound,
-    "gte": lambda value, bound: value >= bound,
-    "lt": lambda value, bound: value < bound,
-    "lte": lambda value, bound: value <= bound,
+    "gt": operator.gt,
+    "gte": operator.ge,
+    "lt": operator.lt,
+    "lte": operator.le,
 }
 
 
 def matches(filter: Filter, document: Mapping[str, Any]) -> bool:
-    match filter:
-        case And(parts):
-            return all(matches(part, document) for part in parts)
-        case Or(parts):
-            return any(matches(part, document) for part in parts)
-        case Not(part):
-            return not matches(part, document)
-    return any(_passes(filter, item) for item in elements(value_at(document, filter.field)))
+    # This runs for every candidate, and `match` and generators would more than double its time.
+    if isinstance(filter, (OneOf, Range, Exists)):
+        return _passes(filter, value_at(document, filter.field))
+    if isinstance(filter, Not):
+        return not matches(filter.part, document)
+    deciding = isinstance(filter, Or)
+    for part in filter.parts:
+        if matches(part, document) is deciding:
+            return deciding
+    return not deciding
 
 
 def _passes(test: Test, value: Any) -> bool:
-    match test:
-        case OneOf(_, values):
-            return any(
-                value == v and isinstance(value, bool) == isinstance(v, bool) for v in values
-            )
-        case Range(_, bounds):
-            if test.is_temporal:
-                value = instant(value) if isinstance(value, str) else None
-            elif type(value) not in (int, float):
-                value = None
-            return value is not None and all(_COMPARISONS[op](value, to) for op, to in bounds)
-    return True
+    if isinstance(value, (list, tuple)):
+        return any(map(_passes, repeat(test), value))
+    if value is None or isinstance(test, Exists):
+        return value is not None
+    if isinstance(test, OneOf):
+        if value not in (0, 1):  # Only these can be taken for booleans.
+            return value in test.values
+        is_bool = isinstance(value, bool)
+        return any(value == v and isinstance(v, bool) is is_bool for v in test.values)
+    if test.is_temporal:
+        value = instant(value) if isinstance(value, str) else None
+    elif type(value) not in (int, float):
+        return False
+    return value is not None and all(_COMPARISONS[op](value, to) for op, to in test.bounds)
 
 
 def elements(value: Any) -> Iterator[Any]:
     """What a test is tried on: the value, or each item of a list, but never null."""
-    if isinstance(value, list | tuple):
+    if isinstance(value, (list, tuple)):
         for item in value:
             yield from elements(item)
     elif value is not None:
