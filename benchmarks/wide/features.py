@@ -24,6 +24,7 @@ class Feature:
     per_query: Callable = lambda query, size, first_page: {}
     call: str = "search"
     at_once: int = 1
+    more_rounds: int = 1  # A difference of a few percent takes many turns to show.
     has_command: bool = True  # not if it needs the history that one search never has
     asks_one_part: bool = False
 
@@ -118,8 +119,15 @@ def any_hit(part):
 OWN_STAGE = setting(stages=["benchmarks.wide:reverse"])
 FEATURES = [
     *(Feature("search", growth) for growth in (HITS, TEXT, VECTORS, PARTS)),
-    Feature("filter and scope", HITS, RESTRICTION),
-    Feature("filter and scope, 16 at once", HITS, RESTRICTION, at_once=16, has_command=False),
+    Feature("filter and scope", HITS, RESTRICTION, more_rounds=6),
+    Feature(
+        "filter and scope, 16 at once",
+        HITS,
+        RESTRICTION,
+        at_once=16,
+        more_rounds=2,
+        has_command=False,
+    ),
     Feature("http backend", HITS, configure=over_http),
     Feature("http backend, filters: verify", HITS, RESTRICTION, over_http),
     Feature(

@@ -17,7 +17,7 @@ from llama_index.core.retrievers import BaseRetriever
 from benchmarks import timing
 from benchmarks.contenders import whole
 from benchmarks.report import print_table
-from benchmarks.wide.sizes import HITS
+from benchmarks.wide.sizes import HITS, USUAL
 from search_broker import Broker
 from search_broker.integrations import haystack as for_haystack
 from search_broker.integrations import langchain as for_langchain
@@ -56,7 +56,7 @@ async def _added(bench, size):
                     {"least": least} | {name: ways[name] for name in names},
                     queries,
                     at_once=at_once,
-                    rounds=bench.rounds,
+                    rounds=bench.rounds * (4 if size is USUAL else 1),
                     per_round=max(2 * at_once, 300 // size.limit),
                 )
                 for name in names:

@@ -74,7 +74,9 @@ async def _cells(bench, doors, feature, size, through):
                 "plain": partial(_ask, baseline, "search", plain),
             }
             clocks = {"own": door.cpu_clock, "plain": baseline.cpu_clock}
-            ours, theirs = await _timed(searches, clocks, queries, feature, bench.rounds)
+            ours, theirs = await _timed(
+                searches, clocks, queries, feature, bench.rounds * feature.more_rounds
+            )
         ratio = (
             ""
             if feature == Feature("search", feature.growth)

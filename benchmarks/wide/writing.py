@@ -47,7 +47,7 @@ async def run(bench):
     print(
         f"\nOne call with {COUNTS[0]} → {COUNTS[1]} documents, in ms; `index` stands for `upsert`\n"
     )
-    spelt = "{:.1f} → {:.1f}".format
+    spelt = "{:,.1f} → {:,.1f}".format
     print_table(HEADER, [(call, *map(spelt, *both)) for call, both in cells.items()])
 
 
