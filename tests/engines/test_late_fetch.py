@@ -1,5 +1,7 @@
 """Ranking on ids and fetching the winners gives what loading every document gives."""
 
+import asyncio
+
 import httpx
 import pytest
 from qdrant_client import models
@@ -127,3 +129,13 @@ async def test_a_document_that_left_the_scope_meanwhile_is_not_fetched(
             response = await broker.search("solar", scope={"tenant": ["a", "z"]})
     assert {hit.id: "title" in hit.fields for hit in response.hits} == {"d0": False, "d1": True}
     assert response.degraded and "gone" in response.stages["fetch"].reason
+
+
+@pytest.mark.parametrize("id_field", ["doc", "chunk"])
+async def test_searches_at_once_each_get_their_own_chunks(engines, id_field):
+    texts, found = ["solar", "panel", "solar panel", "chunk 7"] * 4, []
+    for late_fetch in (False, True):
+        async with both(engines, late_fetch=late_fetch, id_field=id_field) as broker:
+            searches = (broker.search(text, vector=[1, n / 8]) for n, text in enumerate(texts))
+            found.append([response.hits for response in await asyncio.gather(*searches)])
+    assert found[0] == found[1]

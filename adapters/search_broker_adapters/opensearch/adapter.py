@@ -77,7 +77,8 @@ class OpenSearchAdapter(IndexAdapter[OpenSearchSettings, Client]):
         self.can_count = self._ranking.is_repeatable
         self._offset_option = self.dialect.highlight_offset
         self._columns = ColumnFinder(self._schemas.mapped)
-        self._ids_are_shared = False
+        self.shares_fetches = True
+        """Until chunks are found to share an id: which to fetch then depends on the text."""
 
     async def search(self, query: BackendQuery) -> CandidateList:
         await self._ranking.find_vector(query.deadline)
@@ -158,7 +159,7 @@ class OpenSearchAdapter(IndexAdapter[OpenSearchSettings, Client]):
         self, column: str, ids: list[str], query: BackendQuery
     ) -> dict[str, Hit]:
         """Where chunks share an id, the query is run again to pick the one that it ranked."""
-        are_shared = self._ids_are_shared
+        are_shared = not self.shares_fetches
         columns = {"docvalue_fields": [column] if column == KEY else [column, OWNER]}
 
         async def send(query: BackendQuery, filter: Clause | None, _: Clause) -> Reply[Hit]:
@@ -173,7 +174,7 @@ class OpenSearchAdapter(IndexAdapter[OpenSearchSettings, Client]):
         hits = reply.hits.hits
         found = {hit.values[column][0] + hit.values.get(OWNER, [""])[0]: hit for hit in hits}
         if len(found) < len(hits) and not are_shared:
-            self._ids_are_shared = True
+            self.shares_fetches = False
             return await self._best_of_each(column, ids, query)
         if are_shared:  # Collapsing keeps only one owner's document for each value.
             values = {hit.values[column][0] for hit in hits}

@@ -68,6 +68,7 @@ class QdrantAdapter(IndexAdapter[QdrantSettings, HttpClient]):
     # Only the collection knows whether its scores are distances, so a search learns it.
     applies_min_score = True
     enforces_filters = True
+    shares_fetches = True
 
     def __init__(self, settings: QdrantSettings, client: HttpClient | None = None) -> None:
         client = client or HttpClient(settings, settings.authorization(), direct=True)

@@ -141,6 +141,9 @@ class Adapter(Plugin, ABC):
     """True if a lower score is a better one, which makes `min_score` a ceiling."""
     applies_min_score: bool = False
     """True if the engine is sent `min_score`, so that the broker need not apply it."""
+    shares_fetches: bool = False
+    """True if `fetch` needs only the candidates' ids, so that it can be given those of several
+    searches that differ in text and vector."""
     is_embedded: bool = False
     """True if it runs in this process, so that a late fetch costs no round trip."""
 

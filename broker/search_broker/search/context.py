@@ -106,6 +106,8 @@ class SearchContext(Struct, frozen=True, kw_only=True):
         counted = len(self.arguments.facets or ()) * (
             _WORK_A_PLACE + self.arguments.facet_limit // 10
         )
+        if self.is_streamed:  # Each backend brings a response.
+            loaded *= len(self.weights)
         if self.arguments.boost or self.arguments.diversity:  # They read every hit.
             loaded += self.depth
         return cost_of(loaded + counted + ranked // 2 - self.settings.depth)

@@ -28,13 +28,13 @@ from search_broker.resilience.outcome import CallLimits, TimedOut, as_backend_er
 from search_broker.resilience.race import with_fallback
 from search_broker.search.backend.answer import Answer
 from search_broker.search.backend.engine import Call, Engine, Searcher
+from search_broker.search.backend.fetch_queue import Fetched, FetchQueue
 from search_broker.search.backend.identity import RankedList
 from search_broker.search.context import SearchContext
 from search_broker.search.outcome import Outcome
 
 Wanted = dict[tuple[Answer, RankedList], list[int]]
 """The positions to fetch in each list."""
-Fetched = Sequence[Candidate | None]
 
 # The share of the time left after which a fetch gets the plain search beside it. Twice that, and
 # another backend that has the documents is asked instead.
@@ -79,6 +79,7 @@ class LateFetch:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
         self._policy = DeferralPolicy(engine.settings.late_fetch, engine.guard)
+        self._queue = FetchQueue(lambda: all(each.shares_fetches for each in engine.guard.plugins))
 
     async def search(self, query: BackendQuery, call: Call, limits: CallLimits) -> RankedList:
         context = call.context
@@ -112,9 +113,12 @@ class LateFetch:
         limits = replace(context.limits(self._engine.settings, True), is_repeat=True)
         query = replace(query, deadline=limits.deadline)
 
-        async def fetch() -> Fetched:
+        def fetch() -> Awaitable[Fetched]:
+            return self._queue.fetch(query, [ranked.candidates[at] for at in positions], send)
+
+        async def send(candidates: Sequence[Candidate]) -> Fetched:
             is_alone, started = self._engine.guard.is_idle, now()
-            method = methodcaller("fetch", query, [ranked.candidates[at] for at in positions])
+            method = methodcaller("fetch", query, candidates)
             fetched: Fetched = await self._engine.call(method, query, limits)
             self._policy.saw_documents([found for found in fetched if found])
             if is_alone:

@@ -7,6 +7,7 @@ from typing import Any
 from search_broker.model.filter_syntax import parse_filter
 from search_broker.model.filters import elements, instant, matches, tests_in
 from search_broker.model.paths import value_at
+from search_broker.model.readings import readings
 from search_broker.ranking.adjusting import boosted
 from search_broker.search.context import SearchContext
 from search_broker.search.outcome import Outcome
@@ -27,7 +28,10 @@ class Boost(Stage):
         self.fields = [*tested, *(rule.recency for rule in rules if rule.recency)]
 
     async def apply(self, results: ResultSet, context: SearchContext) -> Outcome:
-        documents = {key: {"id": results.id_of(key), **results.fields(key)} for key in results.keys}
+        documents = {
+            key: {"id": readings(str(results.id_of(key))), **results.fields(key)}
+            for key in results.keys
+        }
         factors: dict[str, float] = {}
         outcome = Outcome()
         for rule, filter in self._rules:
