@@ -40,7 +40,7 @@ async def test_they_keep_the_order_the_owner_and_the_filter(broker):
         response = await broker.search("pump", filter={"draft": False}, group_by=group_by, **both)
         passages = {hit.fields["tenant"]: hit.passage().split("\n\n") for hit in response.hits}
         assert passages == {"acme": ["one", "pump", "four"], "globex": ["their pump", "two"]}
-        assert not response.degraded
+        assert (response.degraded, response.hits[0].stages) == (False, {})
     response = await broker.search("pump", scope=ACME, neighbours=1, fields=["text"])
     assert response.to_dict()["hits"][0]["neighbours"] == [
         {"id": "kb:a#b.md#0", "fields": {"text": "one"}, "offset": -1},

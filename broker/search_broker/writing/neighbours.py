@@ -23,7 +23,7 @@ _CHUNK_ID = re.compile(r"(.+)#(0|[1-9][0-9]{0,8})", re.DOTALL)
 class Neighbours(Stage):
     """`stores_of` gives the backends that can look up the documents which one has found."""
 
-    window, fields = 0, ()
+    window, fields, ranks = 0, (), False
 
     def __init__(self, stores_of: Callable[[Backend, Scope], Sequence[Target]]) -> None:
         self._stores_of = stores_of
