@@ -17,9 +17,9 @@ QUERY_CUT RESERVED Range Record Refreshing RemoteSettings Report RerankSettings 
 SearchContext Section Selection Stage StageSettings StatusError Store Stored Test Tokenizer
 Tokenizes TooLong Unenforceable UnusableIndex Value Vector VerifiableSettings Writable Writer
 as_text ask_shortening basic_auth bearer counted covers decode elements empty fold holding instant
-leaves matches needs_extra now outer_paths parse_filter paths_in plain_words put_at readings
-require_same_model restricted some_of split_key suggest tests_in to_syntax unusable value_at
-values_at without_redundant
+leaves matches needs_extra now outer_paths owner_of parse_filter paths_in plain_words put_at
+readings require_same_model restricted some_of split_key suggest tests_in to_syntax unusable
+value_at values_at without_redundant
 """
 
 

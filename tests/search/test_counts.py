@@ -2,7 +2,7 @@ from collections import Counter
 from random import Random
 
 from search_broker import FacetValue, Total
-from search_broker.plugin import BackendError
+from search_broker.plugin import BackendError, Counts
 from search_broker.search.federation.counts import summed
 from tests.fakes import Fake, broker_of
 from tests.search.federating import counting
@@ -60,6 +60,15 @@ async def test_one_facet_that_fails_leaves_the_rest():
     response = await broker.search("q", total=True, facets=["text", "brand"])
     assert (response.total.value, list(response.facets)) == (3, ["brand"])
     assert str(response.stages["count"]) == "a: it did not count 'text'"
+
+
+async def test_a_count_that_fell_short_is_not_cached():
+    backend = counting(3)
+    backend.more = {"counts": Counts(3, problem="there was no time for 'brand'")}
+    broker = broker_of(a={"adapter": backend, "cache": True})
+    assert not (await broker.search("q", **ALL)).facets
+    backend.more = {"counts": Counts(3, facets={"brand": [("x", 3)]})}
+    assert (await broker.search("q", **ALL)).facets == {"brand": [FacetValue("x", 3)]}
 
 
 async def test_a_partial_list_gives_only_a_lower_bound():

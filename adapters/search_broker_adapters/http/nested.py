@@ -1,13 +1,12 @@
 """What another broker's reply has beside its hits: counts, and the corpus of each hit."""
 
 from collections import Counter
-from hashlib import blake2b
 from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
-from search_broker.plugin import CandidateList, Counting, Counts, Report
+from search_broker.plugin import CandidateList, Counting, Counts, Report, owner_of
 
 _MOST_VALUES = 1000  # a sidecar's `facet_limit`
 
@@ -72,8 +71,7 @@ def keep_apart(found: CandidateList, hits: list[Any], own_corpus: str | None) ->
         if corpus == own_corpus or (not corpus[-1:].isalnum() and str(id).startswith(corpus)):
             corpus = ""
         if (earlier := seen[id, corpus]) or corpus:
-            owner = blake2b(f"{earlier} {corpus}".encode(), digest_size=12).hexdigest()
-            candidate = replace(candidate, id=f"{id}\x1f{owner}")
+            candidate = replace(candidate, id=f"{id}{owner_of({corpus: earlier})}")
         seen[id, corpus] += 1
         candidates.append(candidate)
     return replace(found, candidates=candidates)

@@ -63,7 +63,7 @@ from search_broker.model.filters import (
     tests_in,
 )
 from search_broker.model.index_adapter import IndexAdapter
-from search_broker.model.keys import split_key
+from search_broker.model.keys import owner_of, split_key
 from search_broker.model.kinds import leaves
 from search_broker.model.naming import Naming
 from search_broker.model.paths import covers, outer_paths, put_at, value_at, values_at
@@ -204,6 +204,7 @@ __all__ = [
     "needs_extra",
     "now",
     "outer_paths",
+    "owner_of",
     "parse_filter",
     "paths_in",
     "plain_words",

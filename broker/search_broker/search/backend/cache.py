@@ -55,7 +55,7 @@ class Cached:
 
         async def fill(limits: CallLimits) -> RankedList:
             ranked = await self._inner.search(query, call, limits)
-            if not ranked.partial_reason:
+            if not (ranked.partial_reason or (ranked.counts and ranked.counts.problem)):
                 candidates = list(map(_frozen, ranked.candidates))
                 size = sum(map(_size, candidates)) + _size_of_counts(ranked.counts)
                 cache.put(key, replace(ranked, candidates=candidates), size, now())

@@ -79,7 +79,7 @@ class LateFetch:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
         self._policy = DeferralPolicy(engine.settings.late_fetch, engine.guard)
-        self._queue = FetchQueue(lambda: all(each.shares_fetches for each in engine.guard.plugins))
+        self._queue = FetchQueue(lambda: all(each.shares_fetches for each in engine.adapters))
 
     async def search(self, query: BackendQuery, call: Call, limits: CallLimits) -> RankedList:
         context = call.context

@@ -13,9 +13,9 @@ const isMerged = (answer) => Object.keys(answer.merged_by).length > 0;
 
 export const tiesOf = (hit, answer) => answer.hits.filter((other) => other !== hit && other.score === hit.score);
 
-/** In the order that they ran. An estimate is part of merging, and neighbours move nothing. */
+/** In the order that they ran. An estimate is part of merging. */
 export const effectsOf = (hit) =>
-  Object.entries(hit.stages ?? {}).filter(([name]) => !["estimate", "neighbours"].includes(name));
+  Object.entries(hit.stages ?? {}).filter(([name]) => name !== "estimate");
 
 export function explanationOf(hit, search, answer) {
   const place = answer.hits.indexOf(hit) + 1;
