@@ -1,13 +1,12 @@
 """The rows that are nearest to a direction, exactly, without reading most of their floats.
 
-Each vector is also kept rounded to a byte a number, with the length of what rounding took from it.
-By Cauchy-Schwarz, that length and the query's bound how far the product of the rounded vectors is
-from the true one. Only the rows that could then be among the best are scored in full.
+Each vector is also kept rounded to a byte a number. By Cauchy-Schwarz, the lengths of what rounding
+took from a row and from the query bound how far the product of the rounded vectors is from the true
+one. Only the rows that could then be among the best are scored in full.
 """
 
 import threading
 from collections.abc import Callable
-from typing import Any
 
 import numkong
 import numpy as np
@@ -27,16 +26,15 @@ _MOST_DIMENSIONS = 1 << 16
 _COST_OF_COPYING = 3
 
 
-_Rounded = tuple[NDArray[Any], ...]
-"""Codes, steps and errors. A vector is its codes times its step, to within its error."""
-
-
 class Nearest:
     """For one generation, whose rows never change, and for any number of threads."""
 
     def __init__(self) -> None:
-        self._rounded: _Rounded = (np.empty(0),) * 3
+        self._codes, self._steps = np.empty((0, 0), np.int8), np.empty(0, FLOAT)
+        self._error = 0.0
+        """No vector is further than this from its codes times its step."""
         self._count = 0
+        """How many rows are rounded. It is raised last, so searches need no lock."""
         self._lock = threading.Lock()
 
     def best(
@@ -50,58 +48,63 @@ class Nearest:
                 rows = np.append(self._contenders(rows[:known], direction, limit), rows[known:])
         # A dot product for each row, not one matrix product: BLAS would spread that over threads
         # that fight with other searches, and round equal rows differently by their position.
-        scores = _scores(matrix, rows, lambda part: (part[:, np.newaxis] @ direction)[:, 0])
+        scores = _scores(
+            rows, len(direction), lambda at: (matrix[at, np.newaxis] @ direction)[:, 0]
+        )
         leaders = np.flatnonzero(scores >= _nth_highest(scores, limit))
         best = leaders[np.argsort(-scores[leaders], kind="stable")[:limit]]
         return rows[best], scores[best]
 
     def _contenders(self, rows: Positions, direction: Floats, limit: int) -> Positions:
-        codes, steps, errors = self._rounded
-        query, (step,), (error,) = _round(direction[np.newaxis])
-        rough = _scores(codes, rows, lambda part: np.asarray(numkong.dot(part, query)).ravel())
-        rough *= steps[rows] * step
+        query, (step,), error = _round(direction[np.newaxis])
+
+        def score(at: slice | Positions) -> Floats:
+            products = np.asarray(numkong.dot(self._codes[at], query), FLOAT)
+            return products.ravel() * self._steps[at]
+
+        rough = _scores(rows, len(direction), score)
         # The last term covers the rounding of floats, here and in the full scores.
-        margins = errors[rows] * (1 + error) + (error + (len(direction) + 16) * 2.0**-22)
-        return rows[np.flatnonzero(rough + margins >= _nth_highest(rough - margins, limit))]
+        margin = self._error * (1 + error) + error + (len(direction) + 16) * 2.0**-22
+        return rows[np.flatnonzero(rough >= _nth_highest(rough, limit) - 2 * margin / step)]
 
     def _round_more(self, matrix: Floats) -> None:
         if self._count >= len(matrix) or not self._lock.acquire(blocking=False):
             return
         try:
-            width = matrix.shape[1]
-            if len(self._rounded[0]) < len(matrix):
-                room = len(matrix) * 5 // 4
-                grown = (np.empty((room, width), np.int8), *np.empty((2, room), FLOAT))
-                for new, old in zip(grown, self._rounded, strict=True) if self._count else ():
-                    new[: self._count] = old[: self._count]
-                self._rounded = grown
-            rest = matrix[self._count :][: _ROUNDED_A_SEARCH // width]
-            for start in range(0, len(rest), at_once := _NUMBERS_AT_ONCE // width):
-                part = rest[start : start + at_once]
-                for whole, made in zip(self._rounded, _round(part), strict=True):
-                    whole[self._count : self._count + len(part)] = made
-                self._count += len(part)
+            count, width = self._count, matrix.shape[1]
+            if len(self._codes) < len(matrix):
+                codes = np.empty((len(matrix) * 5 // 4, width), np.int8)
+                codes[:count] = self._codes[:count].reshape(count, width)
+                self._codes, self._steps = codes, np.resize(self._steps, len(codes))
+            end = min(len(matrix), count + _ROUNDED_A_SEARCH // width)
+            for start in range(count, end, at_once := _NUMBERS_AT_ONCE // width):
+                part = slice(start, min(start + at_once, end))
+                self._codes[part], self._steps[part], error = _round(matrix[part])
+                self._error, self._count = max(self._error, error), part.stop
         finally:
             self._lock.release()
 
 
-def _round(vectors: Floats) -> _Rounded:
+def _round(vectors: Floats) -> tuple[NDArray[np.int8], Floats, float]:
     steps = np.abs(vectors).max(axis=1, keepdims=True, initial=1e-9) / _LARGEST_CODE
     codes = np.rint(vectors / steps)
     lost = vectors - codes * steps
-    return (codes.astype(np.int8), steps[:, 0], np.sqrt(np.einsum("ij,ij->i", lost, lost)))
+    return (
+        codes.astype(np.int8),
+        steps[:, 0],
+        float(np.einsum("ij,ij->i", lost, lost).max()) ** 0.5,
+    )
 
 
-def _scores(
-    matrix: NDArray[Any], rows: Positions, score: Callable[[NDArray[Any]], NDArray[Any]]
-) -> Floats:
+def _scores(rows: Positions, width: int, score: Callable[[slice | Positions], Floats]) -> Floats:
     """Rows that lie close together are scored in place, and others are copied out in parts."""
-    first, last = rows[0], rows[-1]
-    if len(rows) * _COST_OF_COPYING > last - first:
-        return np.asarray(score(matrix[first : last + 1])[rows - first], FLOAT)
-    if len(rows) * matrix.shape[1] <= _NUMBERS_AT_ONCE:
-        return np.asarray(score(matrix.take(rows, axis=0)), FLOAT)
-    return np.concatenate([_scores(matrix, half, score) for half in np.array_split(rows, 2)])
+    first, span = rows[0], rows[-1] + 1 - rows[0]
+    if len(rows) * _COST_OF_COPYING >= span:
+        scores = score(slice(first, first + span))
+        return scores if len(rows) == span else scores[rows - first]
+    if len(rows) * width <= _NUMBERS_AT_ONCE:
+        return score(rows)
+    return np.concatenate([_scores(half, width, score) for half in np.array_split(rows, 2)])
 
 
 def _nth_highest(scores: Floats, n: int) -> float:
