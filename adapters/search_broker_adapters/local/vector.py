@@ -96,6 +96,8 @@ def _units(
 
 
 class _VectorStore(LocalStore):
+    takes_arrays = True
+
     def _layout(self, stored: Layout | None, plan: Plan) -> Layout:
         stored = stored or Layout()
         require_same_model(stored.model, plan.model)

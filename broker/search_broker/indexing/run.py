@@ -166,9 +166,9 @@ class _Run:
         ready, dimensions = {}, None
         if self._ready:
             rows, dimensions = self._ready.rows(start, len(records)), self._ready.dimensions
-            ready = dict.fromkeys(
-                (t for t in self._corpus.targets if t.needs_vector), rows.tolist()
-            )
+            targets = [target for target in self._corpus.targets if target.needs_vector]
+            takes_arrays = all(target.store.takes_arrays for target in targets)
+            ready = dict.fromkeys(targets, list(rows) if takes_arrays else rows.tolist())
         await self._corpus.put(
             records,
             ready=ready,

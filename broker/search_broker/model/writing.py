@@ -104,6 +104,9 @@ class Store(Writer):
     Every call must be harmless to repeat. The broker retries; a store does not.
     """
 
+    takes_arrays: bool = False
+    """Whether a record's vector may be a NumPy array, which saves making a list of it."""
+
     @abstractmethod
     def find(
         self, selection: Selection, *, fields: bool = True, vectors: bool = False
