@@ -109,6 +109,8 @@ async def test_a_small_change_appends_little_and_only_that_is_read(path, monkeyp
     readers = [backend(kind, path / kind) for kind in ADAPTERS]
     async with pair(path) as stores:
         await change(stores, [record(n) for n in range(5000)])
+        for store in stores:
+            await store.commit()
         for reader in readers:
             await reader.prepare()
         before, verified, crc32 = contents(path), [], zlib.crc32

@@ -42,7 +42,7 @@ def new_generation(
         manifest = append(path, manifest, page, ())
         held |= kinds_in(entry.fields() for entry, _ in page)
     manifest = flushed(path, append(path, manifest, (), held | akin(kinds, held)))
-    manifest = with_new_terms(Log(path, manifest), None)
+    manifest = Draft(Log(path, manifest), None).finished()
     flush_names(folder.path)
     return manifest
 
@@ -54,54 +54,70 @@ def flushed(generation: Path, manifest: Manifest) -> Manifest:
     return manifest.with_head(stamps=found)
 
 
-def with_new_terms(log: Log, old: Terms | None) -> Manifest:
-    """Index every row. The old index stays as it is, for its readers and in case of a crash."""
-    manifest, path = log.manifest, log.path / f"terms-{uuid.uuid4().hex}"
-    path.mkdir()
-    if old:
-        for name in old.stamps:
-            _link(old.path / name, path / name)
-    index = Index(schema_for(manifest.layout), str(path))
-    index.config_reader("manual")
-    examples = _index(index, log, old)
-    index.reload()
-    lengths = {field: _mean_length(index, field, term) for field, term in examples.items()}
-    mode = (log.path / DOCUMENTS).stat().st_mode
-    for name in LISTS:  # tantivy makes them private, and the broker may run as another user.
-        with suppress(PermissionError):  # Not every file system has modes.
-            (path / name).chmod(mode)
-    flush_names(path)
-    flush_names(log.path)
-    return replace(manifest, checksums={name: checksum(path / name) for name in LISTS}).with_head(
-        terms=path.name, indexed=manifest.rows, lengths=manifest.head.lengths | lengths
-    )
+class Draft:
+    """A tantivy index of every row. The old one stays as it is, for readers and for a crash."""
 
+    def __init__(self, log: Log, old: Terms | None) -> None:
+        self.base, self.path = log.manifest, log.path / f"terms-{uuid.uuid4().hex}"
+        self.path.mkdir()
+        if old:
+            for name in old.stamps:
+                _link(old.path / name, self.path / name)
+        self._index = Index(schema_for(self.base.layout), str(self.path))
+        self._index.config_reader("manual")
+        whitespace = TextAnalyzerBuilder(Tokenizer.whitespace()).build()
+        for name in analyzers(self.base.layout):  # It is given finished terms.
+            self._index.register_tokenizer(name, whitespace)
+        self._examples: dict[str, str] = {}
+        """A term of each `words_*` field that was given one."""
+        # With one thread, documents keep their order, and so do ties between them.
+        self._writer = self._index.writer(_BUFFER_BYTES, num_threads=1)
+        try:
+            self._add(log, old)
+        except BaseException:
+            del self._writer  # Stops tantivy's threads, so that the files can be removed.
+            raise
 
-def _index(index: Index, log: Log, old: Terms | None) -> dict[str, str]:
-    """Returns a term of each `words_*` field that was given one."""
-    layout, examples = log.manifest.layout, {}
-    for name in analyzers(layout):  # It is given finished terms.
-        index.register_tokenizer(name, TextAnalyzerBuilder(Tokenizer.whitespace()).build())
-    # With one thread, documents keep their order, and so do ties between them.
-    writer = index.writer(_BUFFER_BYTES, num_threads=1)
-    try:
+    def finished(self) -> Manifest:
+        """`base`, with this index. It needs no lock, and little of the interpreter."""
+        index, path = self._index, self.path
+        try:
+            self._writer.commit()
+            self._writer.wait_merging_threads()
+        finally:
+            del self._writer, self._index
+        _return_freed_memory()
+        index.reload()
+        lengths = {name: _mean_length(index, name, term) for name, term in self._examples.items()}
+        mode = (path.parent / DOCUMENTS).stat().st_mode
+        for name in LISTS:  # tantivy makes them private, and the broker may run as another user.
+            with suppress(PermissionError):  # Not every file system has modes.
+                (path / name).chmod(mode)
+        flush_names(path)
+        flush_names(path.parent)
+        manifest = replace(self.base, checksums={name: checksum(path / name) for name in LISTS})
+        return manifest.with_head(
+            terms=path.name, indexed=manifest.rows, lengths=manifest.head.lengths | lengths
+        )
+
+    def _add(self, log: Log, old: Terms | None) -> None:
         if old and old.searcher.num_docs > log.live[: old.rows].sum():
             dead = numbers(old.rows_matching(Query.all_query()) & ~log.live[: old.rows])
-            writer.delete_documents_by_query(Query.term_set_query(index.schema, "row", dead))
-        for row, entry in log.read(numbers(log.live, old.rows if old else 0)):
-            fields = entry.fields()
-            document = _document(row, entry, fields)
-            for field, terms in word_texts(layout, fields):
+            self._writer.delete_documents_by_query(Query.term_set_query(old.schema, "row", dead))
+        for rows in pages(numbers(log.live, old.rows if old else 0)):
+            # A page at a time, or tantivy's thread would have to be woken for every document.
+            for document in self._documents(rows, log.entries(rows)):
+                self._writer.add_document(document)
+
+    def _documents(self, rows: list[int], entries: list[Entry]) -> list[Document]:
+        fields = [entry.fields() for entry in entries]
+        documents = list(map(_document, rows, entries, fields))
+        for document, its_fields in zip(documents, fields, strict=True):
+            for field, terms in word_texts(self.base.layout, its_fields):
                 document.add_text(field, terms)
-                if field not in examples:
-                    examples[field] = terms.split()[0]
-            writer.add_document(document)
-        writer.commit()
-        writer.wait_merging_threads()
-    finally:
-        del writer  # Stops tantivy's threads, so that the files can be removed.
-    _return_freed_memory()
-    return examples
+                if field not in self._examples:
+                    self._examples[field] = terms.split()[0]
+        return documents
 
 
 def _document(row: int, entry: Entry, fields: Mapping[str, Any]) -> Document:

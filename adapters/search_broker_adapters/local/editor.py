@@ -8,7 +8,8 @@ import numpy as np
 from msgspec.structs import replace
 
 from search_broker.plugin import BackendError, Plan
-from search_broker_adapters.local.building import flushed, new_generation, with_new_terms
+from search_broker_adapters.local.building import Draft, flushed, new_generation
+from search_broker_adapters.local.finishing import Finishing
 from search_broker_adapters.local.folder import Layout, Manifest
 from search_broker_adapters.local.integrity import META, Damaged, is_bad_data
 from search_broker_adapters.local.kinds import Kinds
@@ -29,8 +30,7 @@ _MAX_RECENT_BYTES = 1 << 20
 _MAX_RECENT_SHARE = 1 / 16
 # More large batches usually follow one, so they gather up to these limits, or until `commit`.
 LARGE_BATCH = 256
-_MAX_LOADED_ROWS = 4096
-_MAX_LOADED_BYTES = 8 << 20
+_MAX_LOADED = 4096, 8 << 20  # Rows and bytes.
 # Normalising a vector that was read back from the index can move its last bit.
 _ROUNDING = 2e-7
 
@@ -53,6 +53,7 @@ class Editor:
         self.folder = reader.folder
         self.layout_for = layout_for
         self.repairs: list[Repair] = []
+        self.finishing: Finishing | None = None
 
     def planned_layout(self, plan: Plan) -> Layout:
         manifest, generation = self.folder.current()
@@ -124,7 +125,7 @@ class Editor:
                     self._maintain(snapshot, pending)
             finally:
                 self._settle()
-                left = self.folder.sweep()
+                left = self.folder.sweep(self.finishing.path if self.finishing else None)
             if left and pending.erase:
                 raise BackendError("old files could not be removed", detail=str(left[0]))
         except BaseException as error:
@@ -134,6 +135,17 @@ class Editor:
                 raise
 
     def _maintain(self, snapshot: Snapshot, pending: Pending) -> None:
+        is_loading = len(pending.documents) >= LARGE_BATCH and not pending.erase
+        if finishing := self.finishing:
+            is_due = finishing.is_done() or _is_full(snapshot, finishing.base.rows, *_MAX_LOADED)
+            if is_loading and not is_due:
+                return
+            self.finishing = None
+            if manifest := finishing.added_to(snapshot.manifest, snapshot.terms):
+                self._commit(manifest)
+                snapshot = self.reader.current()
+            else:  # Make it under the lock, or two writers might remove each other's for ever.
+                is_loading = False
         log, terms = snapshot.rows, snapshot.terms
         assert isinstance(log, Log)
         if pending.erase:
@@ -141,12 +153,12 @@ class Editor:
         dead = len(log.live) - np.count_nonzero(log.live)
         if dead > (0 if pending.erase else len(log.live) * _MAX_DEAD_SHARE):
             self._commit(self._rewritten(snapshot, snapshot.layout))
-            return
-        rows, size = min(_MAX_RECENT_ROWS, terms.rows * _MAX_RECENT_SHARE), _MAX_RECENT_BYTES
-        if len(pending.documents) >= LARGE_BATCH:
-            rows, size = _MAX_LOADED_ROWS, _MAX_LOADED_BYTES
-        if len(log.live) - terms.rows + snapshot.stale > rows or log.size_from(terms.rows) > size:
-            self._commit(with_new_terms(log, terms))
+        elif not is_loading:
+            rows = min(_MAX_RECENT_ROWS, terms.rows * _MAX_RECENT_SHARE)
+            if _is_full(snapshot, terms.rows, rows, _MAX_RECENT_BYTES):
+                self._commit(Draft(log, terms).finished())
+        elif _is_full(snapshot, terms.rows, *_MAX_LOADED):
+            self.finishing = Finishing(Draft(log, terms))
 
     def _rewritten(self, snapshot: Snapshot | None, layout: Layout) -> Manifest:
         if snapshot is None:
@@ -175,6 +187,13 @@ class Editor:
             if manifest and manifest.written and generation:
                 cut_back(generation, manifest)
             self.folder.withdraw()
+
+
+def _is_full(snapshot: Snapshot, indexed: int, rows: float, size: int) -> bool:
+    """Whether more than that has gathered after the `indexed` rows."""
+    log = snapshot.rows
+    assert isinstance(log, Log)
+    return len(log.live) - indexed + snapshot.stale > rows or log.size_from(indexed) > size
 
 
 def _is_format_1(generation: Path, manifest: Manifest | None) -> bool:

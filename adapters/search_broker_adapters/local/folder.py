@@ -161,13 +161,14 @@ class Folder:
     def withdraw(self) -> None:
         self._next.unlink()
 
-    def sweep(self) -> list[Path]:
+    def sweep(self, spared: Path | None = None) -> list[Path]:
         """Remove what the manifest does not name, and return what could not be removed."""
         manifest, current = self.current()
         waste = [entry for entry in self._generations() if entry != current]
         if manifest and current and current.name == manifest.generation:
             (current / self.file.name).unlink(missing_ok=True)
-            waste += [each for each in current.glob("terms-*") if each.name != manifest.head.terms]
+            kept = current / str(manifest.head.terms), spared
+            waste += [each for each in current.glob("terms-*") if each not in kept]
         for entry in waste:
             with suppress(OSError):  # Windows keeps mapped files. A later sweep gets them.
                 # The mark of a draft goes last, or what a crash left would pass for published.

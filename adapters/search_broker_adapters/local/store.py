@@ -1,5 +1,6 @@
 """What the two embedded backends share when they are written."""
 
+import asyncio
 from abc import abstractmethod
 from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager
@@ -122,6 +123,8 @@ class LocalStore(Store):
         return [note for repair in repairs for note in repair.notes()]
 
     async def aclose(self) -> None:
+        if finishing := self.editor.finishing:  # Nothing may write to the folder afterwards.
+            await asyncio.to_thread(finishing.wait)
         self._reading.close()
         self.thread.close()  # The work of a cancelled change still ends, and frees the lock.
 
