@@ -60,7 +60,7 @@ async def _indexed(name: str) -> Path:
     except OSError as error:
         raise ConfigError(f"the demo cannot write to {folder}: {error.strerror}") from None
     if name == "hybrid":
-        print("Indexing the demo, once. Its model is a 90 MB download.\n", file=sys.stderr)
+        print("Indexing the demo, once. Its model is a 23 MB download.\n", file=sys.stderr)
     await index_files(load_file(config), [ARTICLES])
     finished.touch()
     return config
