@@ -1,6 +1,5 @@
 """OpenSearch and Qdrant, each in another process and holding the same collection."""
 
-import sys
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 
@@ -11,11 +10,8 @@ from qdrant_client import QdrantClient, models
 from search_broker import Broker
 from tests.support.opensearch import opensearch
 from tests.support.process import (
-    CHECKOUT,
     ExternalServer,
     ServerProcess,
-    free_ports,
-    scratch_folder,
 )
 from tests.support.qdrant_front import qdrant
 
@@ -65,18 +61,6 @@ def loaded_engines(collection):
         _load_qdrant(semantic.url, name, documents)
         del documents  # or every garbage collection during the benchmark would walk them
         yield Engines(keyword, semantic, name)
-
-
-@contextmanager
-def module_process(module, *arguments):
-    """The URL of a server that `python -m MODULE PORT ARGUMENTS` runs."""
-    [port] = free_ports(1)
-    command = [sys.executable, "-m", module, port, *arguments]
-    with (
-        scratch_folder("service") as folder,
-        ServerProcess(command, port=port, folder=folder, cwd=CHECKOUT) as server,
-    ):
-        yield server.url
 
 
 async def vector_index(path, documents):

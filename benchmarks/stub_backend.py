@@ -15,7 +15,7 @@ from functools import cache
 
 import httpx
 
-from benchmarks.engines import module_process
+from tests.support.process import CHECKOUT, ServerProcess, free_ports, scratch_folder
 from tests.support.stub import Stub, cut_off, drip, hang, raw, reply, reset, wire
 
 STALL_SECONDS = 0.3
@@ -64,6 +64,18 @@ class Backends:
     def calls(self, name):
         """How many calls it has had since it was last scripted."""
         return self._http.get(f"{self._url}/{name}").json()
+
+
+@contextmanager
+def module_process(module, *arguments):
+    """The URL of a server that `python -m MODULE PORT ARGUMENTS` runs."""
+    [port] = free_ports(1)
+    command = [sys.executable, "-m", module, port, *arguments]
+    with (
+        scratch_folder("service") as folder,
+        ServerProcess(command, port=port, folder=folder, cwd=CHECKOUT) as server,
+    ):
+        yield server.url
 
 
 @contextmanager

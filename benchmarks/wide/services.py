@@ -5,8 +5,8 @@ import random
 import sys
 from collections import deque
 
-from benchmarks.engines import module_process
 from benchmarks.relay import Relay
+from benchmarks.stub_backend import module_process
 from tests.support.stub import Stub
 
 ROUND_TRIP = 0.02
