@@ -1,5 +1,4 @@
 import asyncio
-import gc
 import json
 import logging
 import os
@@ -8,6 +7,7 @@ import socket
 import subprocess
 import sys
 import threading
+import weakref
 from contextlib import aclosing
 from pathlib import Path
 
@@ -205,19 +205,14 @@ async def test_a_query_is_embedded_as_one_even_beside_documents(listed, monkeypa
 
 
 async def test_equal_settings_share_a_model_and_the_last_to_close_frees_it(default):
-    def models():
-        return sum(Model in type(each).__mro__ for each in gc.get_objects())
-
-    gc.collect()
-    before = models()
     old, new = embedder(max_tokens=9), embedder(max_tokens=9)
     vectors = await old.embed(["a"])
-    await new.prepare()
-    assert models() == before + 1
+    model = weakref.ref(await old._loader.get())
+    assert await new._loader.get() is model()
     await old.aclose()
     assert await new.embed(["a"]) == vectors
     await new.aclose()
-    await until(lambda: models() <= before)
+    await until(lambda: model() is None)
 
 
 async def test_mistakes_are_named(tmp_path, monkeypatch):

@@ -121,7 +121,9 @@ def test_the_sidecar_and_its_playground(configured):
 def test_every_plugin_without_an_extra_loads_beside_the_users_modules(project):
     code = f"""
 from importlib.metadata import distribution
-loaded = [e.load() for e in distribution("search-broker").entry_points if "local-" not in e.name]
+extras = ("local-", "mongodb", "postgres")
+entries = distribution("search-broker").entry_points
+loaded = [entry.load() for entry in entries if not entry.name.startswith(extras)]
 import search_broker.testing
 print(all(__import__(name).MINE for name in {OWN_MODULES}), search_broker.__file__)"""
     are_mine, file = project.run(project.python, "-c", code).stdout.split()

@@ -1,5 +1,7 @@
 """Searching a collection."""
 
+import asyncio
+
 from search_broker.plugin import (
     BackendError,
     BackendQuery,
@@ -32,6 +34,14 @@ class MongoAdapter(IndexAdapter[MongoSettings, Client]):
         self.needs_verifying = settings.search_index is not None
 
     async def search(self, query: BackendQuery) -> CandidateList:
+        # The driver can swallow a cancellation that comes with a reply, so it gets its own task.
+        searching = asyncio.create_task(self._search(query))
+        try:
+            return await asyncio.shield(searching)
+        finally:
+            searching.cancel()
+
+    async def _search(self, query: BackendQuery) -> CandidateList:
         collection = self._collection
         index = await collection.index.get(query.deadline)
         hit = {"score": {"$meta": index.score}, "fields": self._fields(query)}
