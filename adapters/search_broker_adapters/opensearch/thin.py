@@ -44,10 +44,11 @@ class Columns:
         columns: list[Any] = [*((slot, _Only) for slot in slots), ("owner", _Only | None, None)]
         values = msgspec.defstruct("Values", columns, rename=slots | {"owner": OWNER}, gc=False)
         members = [("column", str, names[0]), ("values", values | None, None)]
-        hit = msgspec.defstruct(
-            "Hit", members, bases=(ThinHit,), rename={"values": "fields"}, gc=False
-        )
-        self._row_of = attrgetter(*(f"values.{slot}.value" for slot in slots))
+        # Only a hit that is rechecked needs its index, and that is never a thin one.
+        members.append(("index", str, ""))
+        names_read = {"values": "fields", "index": "unread"}
+        hit = msgspec.defstruct("Hit", members, bases=(ThinHit,), rename=names_read, gc=False)
+        self._row_of = attrgetter(*(f"{slot}.value" for slot in slots))
         self._reply = msgspec.json.Decoder(Reply[hit])  # type: ignore[valid-type]
 
     def read(self, content: bytes) -> Reply[ThinHit]:
@@ -56,17 +57,21 @@ class Columns:
             reply: Reply[ThinHit] = self._reply.decode(content)
         except (ValueError, RecursionError):
             raise NotThin from None  # a value is missing, too long to be kept, or a list
+        rows = []
         for hit in reply.hits.hits:
-            if hit.matched_queries or not hit.values:  # A filter may need the document too.
+            # Freed now, while in the CPU's cache, they cost less than at the search's end.
+            values, hit.values = hit.values, None
+            if hit.matched_queries or not values:  # A filter may need the document too.
                 raise NotThin
-            id, owner = hit.values.column0.value, hit.values.owner
+            id, owner = values.column0.value, values.owner
             hit.id = id + owner.value if owner else id
-        if self._other_paths:
-            self._fill_fields(reply.hits.hits)
+            if self._other_paths:
+                rows.append(self._row_of(values))
+        if rows:
+            self._fill_fields(reply.hits.hits, rows)
         return reply
 
-    def _fill_fields(self, hits: Sequence[ThinHit]) -> None:
-        rows = list(map(self._row_of, hits))
+    def _fill_fields(self, hits: Sequence[ThinHit], rows: Sequence[tuple[str, ...]]) -> None:
         # The fetch brings each id's best document, which must be the one that was ranked.
         if len(set(rows)) > len({hit.id for hit in hits}):
             raise NotThin
