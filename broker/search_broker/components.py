@@ -26,13 +26,9 @@ from search_broker.search.stages.runner import StageRunner
 from search_broker.search.stages.stage import Stage
 from search_broker.settings.references import Reference
 from search_broker.settings.registry import plugin_class
+from search_broker.settings.remote import RemoteSettings
 from search_broker.settings.schema import BrokerSettings
-from search_broker.settings.services import (
-    AdapterInstance,
-    RemoteSettings,
-    RerankerInstance,
-    ServiceSettings,
-)
+from search_broker.settings.services import AdapterInstance, RerankerInstance, ServiceSettings
 from search_broker.settings.stages import StageInstance, StageSettings
 from search_broker.telemetry.observer import Observer
 from search_broker.writing.neighbours import Neighbours

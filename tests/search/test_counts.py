@@ -71,6 +71,12 @@ async def test_a_count_that_fell_short_is_not_cached():
     assert (await broker.search("q", **ALL)).facets == {"brand": [FacetValue("x", 3)]}
 
 
+async def test_a_backend_that_the_user_has_verified_counts_only_without_a_filter():
+    broker = broker_of(a={"adapter": counting(3), "filters": "verify"})
+    assert (await broker.search("q", total=True)).total == Total(3, True)
+    assert (await broker.search("q", total=True, scope={"text": "a"})).total is None
+
+
 async def test_a_partial_list_gives_only_a_lower_bound():
     broker = broker_of(a=counting(3, {"brand": [("x", 3)]}, partial="a shard failed"))
     response = await broker.search("q", **ALL)

@@ -4,8 +4,9 @@ from typing import Any
 
 from pydantic import Field, SecretStr
 
+from search_broker.settings.remote import RemoteSettings
 from search_broker.settings.section import Section
-from search_broker.settings.services import BackendSettings, EmbedderSettings, RemoteSettings
+from search_broker.settings.services import BackendSettings, EmbedderSettings
 from search_broker.settings.url import Url
 from search_broker.settings.values import ConfigPath
 

@@ -9,7 +9,8 @@ from search_broker.model.clock import format_duration
 from search_broker.model.diagnosing import Finding
 from search_broker.model.errors import BackendError, Fault, Unenforceable
 from search_broker.resilience.outcome import TimedOut, contained
-from search_broker.settings.services import RemoteSettings, ServiceSettings
+from search_broker.settings.remote import RemoteSettings
+from search_broker.settings.services import ServiceSettings
 
 T = TypeVar("T")
 

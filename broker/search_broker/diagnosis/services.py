@@ -14,8 +14,8 @@ from search_broker.model.clock import format_duration, now
 from search_broker.model.contracts import BackendQuery, Embedder
 from search_broker.model.diagnosing import Finding, Inventory
 from search_broker.model.errors import BackendError
+from search_broker.model.vectors import cosine
 from search_broker.settings.services import EmbedderSettings
-from search_broker.writing.same_model import cosine
 
 ANY_QUERY = "how to search"
 # Replicas that are being written to are never quite level.

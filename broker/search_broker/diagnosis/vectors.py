@@ -13,8 +13,9 @@ from search_broker.diagnosis.subject import Subject
 from search_broker.model.contracts import Vector
 from search_broker.model.diagnosing import Finding
 from search_broker.model.errors import BackendError
+from search_broker.model.vectors import cosine
 from search_broker.writing.digests import prefix_of
-from search_broker.writing.same_model import USUAL_PREFIXES, cosine, judge, sample_of
+from search_broker.writing.same_model import USUAL_PREFIXES, judge, sample_of
 
 SAME_MODEL = 0.9
 """Quantising a model or its vectors, or changing a separator, keeps the cosine above this."""

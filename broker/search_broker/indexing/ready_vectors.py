@@ -1,10 +1,9 @@
 """Documents' vectors that the user made earlier."""
 
-import numpy as np
-
 from search_broker.files.problems import BadInput
 from search_broker.files.vectors import VectorFile
 from search_broker.indexing.survey import Survey
+from search_broker.model.vectors import cosine
 from search_broker.writing.embedding import DocumentEmbedder
 from search_broker.writing.same_model import SAME_VECTOR
 
@@ -15,10 +14,10 @@ class ReadyVectors(VectorFile):
         samples = {row: d for row, d in survey.samples.items() if d.content}
         made = await embedder.embed([document.content for document in samples.values()])
         for (row, document), vector in zip(samples.items(), made, strict=True):
-            ours, theirs = np.asarray(vector), self.rows(row, 1)[0]
+            ours, theirs = vector, self.rows(row, 1)[0].tolist()
             if len(ours) != self.dimensions:
                 why = f"its vectors have {len(ours)} dimensions, not {self.dimensions}"
-            elif ours @ theirs <= SAME_VECTOR * np.linalg.norm(ours) * np.linalg.norm(theirs):
+            elif cosine(ours, theirs) <= SAME_VECTOR:
                 why = f"its vector for {document.place} is not row {row}"
             else:
                 continue

@@ -89,12 +89,11 @@ from search_broker.search.results import ResultSet
 from search_broker.search.stages.stage import Stage
 from search_broker.settings.credentials import BasicAuthSettings, ConnectionSettings, basic_auth
 from search_broker.settings.index_names import IndexName, IndexSettings
+from search_broker.settings.remote import HeaderName, RemoteSettings
 from search_broker.settings.section import Section
 from search_broker.settings.services import (
     BackendSettings,
     EmbedderSettings,
-    HeaderName,
-    RemoteSettings,
     RerankSettings,
     VerifiableSettings,
 )

@@ -15,7 +15,7 @@ from search_broker.search.context import SearchContext
 from search_broker.search.response import require_lists
 from search_broker.search.results import ResultSet
 
-_LATENCY = attrgetter("guard.latency")
+_LATENCY = attrgetter("latency")
 
 
 OnAnswer = Callable[[Sequence[Answer]], Awaitable[None]]

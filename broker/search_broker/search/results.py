@@ -74,9 +74,8 @@ class ResultSet:
         else:
             self.keys, self.scores = next(iter(fused.values()), ([], {}))
         self.pinned: list[str] = []
-        if pins := {
-            k: None for b in self.ballots if b.answer.backend.settings.pin for k in b.places
-        }:
+        pinning = [ballot for ballot in self.ballots if ballot.answer.backend.settings.pin]
+        if pins := {key: None for ballot in pinning for key in ballot.places}:
             fused_order, self.pinned = self.keys, list(pins)
             self.keys = [key for key in self.keys if key not in pins]
             self.moves = self.moves or [Move("pin", fused_order, self.pinned, {})]

@@ -4,8 +4,8 @@ from typing import Annotated, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
+from search_broker.settings.remote import HeaderName, HeaderValue
 from search_broker.settings.section import Section
-from search_broker.settings.services import HeaderName, HeaderValue
 from search_broker.settings.values import Duration, FieldPath, Size
 
 

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from search_broker.model.contracts import Vector
 from search_broker.model.errors import BackendError, Fault
+from search_broker.model.vectors import cosine
 from search_broker.model.writing import Record, Selection, Store
 from search_broker.writing.digests import READY_PREFIX, prefix_of
 from search_broker.writing.embedding import DocumentEmbedder, EmbedderFailed
@@ -39,13 +40,6 @@ class Verdict(NamedTuple):
         if self.mismatch:
             way_out = "restore it, or `sync` to a new index with this one"
             raise BackendError(f"{self.mismatch}: {way_out}", Fault.REJECTED)
-
-
-def cosine(first: Vector, second: Vector) -> float:
-    lengths = math.hypot(*first) * math.hypot(*second)
-    if len(first) != len(second) or not lengths:
-        return 0.0
-    return sum(a * b for a, b in zip(first, second, strict=True)) / lengths
 
 
 async def sample_of(store: Store, prefix: str) -> list[Record]:

@@ -20,7 +20,7 @@ from search_broker.model.shortening import TooLong
 from search_broker.plugin.http.connections import Connections, Reply, Route
 from search_broker.plugin.http.failures import status_error
 from search_broker.settings.credentials import basic_auth
-from search_broker.settings.services import RemoteSettings
+from search_broker.settings.remote import RemoteSettings
 from search_broker.telemetry.context import REQUEST_ID, passed_on
 
 T = TypeVar("T")

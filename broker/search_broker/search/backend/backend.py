@@ -75,6 +75,11 @@ class Backend:
         chain = self.embedding or chain
         self._chain = Cached(settings, chain, self._lists) if self._lists else chain
 
+    @property
+    def latency(self) -> float:
+        """How long it has been taking, with its embedder."""
+        return self.guard.latency + (self.embedder.guard.latency if self.embedder else 0)
+
     def for_scope(self, scope: Scope) -> Backend:
         """The backend of the scope's own index. Raises `InvalidQuery` if it names none."""
         return self.tenants.of(scope) if self.tenants else self

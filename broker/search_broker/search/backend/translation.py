@@ -36,6 +36,8 @@ def translate(context: SearchContext, engine: Engine, deadline: float) -> Backen
     fields = documents.paths_to_load(context.loaded_fields, context.group_by)
     if fields is not None and whole and engine.verifies:
         fields = tuple(dict.fromkeys(fields + paths_in(whole)))
+    # What the broker has to verify was counted without the filter, other tenants and all.
+    counts = engine.guard.name in context.counters and not (whole and engine.settings.verifies())
     return BackendQuery(
         text=context.text,
         # Twice as many chunks usually hold enough groups, which saves asking again.
@@ -49,7 +51,7 @@ def translate(context: SearchContext, engine: Engine, deadline: float) -> Backen
         omit=documents.paths_to_omit(
             documents.paths_to_load(context.fields, None) if fields is None else fields
         ),
-        counting=_counting(context, engine) if engine.guard.name in context.counters else None,
+        counting=_counting(context, engine) if counts else None,
         deadline=deadline,
     )
 

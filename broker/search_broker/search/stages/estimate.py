@@ -1,12 +1,9 @@
 """A similarity for a corpus that has none, from embedding its best few hits."""
 
-import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from itertools import chain
-from operator import mul
 
-from search_broker.model.contracts import Vector
-from search_broker.model.errors import BackendError
+from search_broker.model.vectors import cosine
 from search_broker.ranking.corpora import extended
 from search_broker.search.backend.embedding import QueryEmbedder
 from search_broker.search.context import SearchContext
@@ -43,15 +40,9 @@ class Estimate(Stage):
         limits = context.limits(embedder.settings)
         query, _ = await embedder.embed(context.text, context, limits)
         vectors = await embedder.embed_documents(list(texts.values()), limits)
-        cosines = {key: _cosine(query, each) for key, each in zip(texts, vectors, strict=True)}
+        cosines = {key: cosine(query, each) for key, each in zip(texts, vectors, strict=True)}
         for corpus, keys in best.items():
             found = [cosines[key] for key in keys if key in cosines]
             corpora.add_estimate(name, corpus, extended(found, context.depth))
         results.fuse()
         return Outcome(len(texts))
-
-
-def _cosine(first: Vector, second: Sequence[float]) -> float:
-    if len(first) != len(second):
-        raise BackendError("the embedder returned vectors of different sizes")
-    return float(sum(map(mul, first, second))) / (math.hypot(*first) * math.hypot(*second) or 1)

@@ -9,8 +9,8 @@ from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
 from search_broker.settings.registry import GROUP_PREFIX
+from search_broker.settings.remote import RemoteSettings
 from search_broker.settings.schema import BrokerSettings
-from search_broker.settings.services import RemoteSettings
 from search_broker.settings.values import format_duration, format_size
 
 Schema = dict[str, Any]

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from search_broker.settings.reference.catalogue import Catalogue, Schema, name_of
+from search_broker.settings.remote import RemoteSettings
 from search_broker.settings.schema import BrokerSettings
-from search_broker.settings.services import RemoteSettings
 
 _TYPE_NAMES = {"string": "text", "object": "mapping", "array": "list"}
 _FORMAT_NAMES = {"password": "secret", "path": "path"}
