@@ -1,6 +1,8 @@
 from collections import Counter
 from random import Random
 
+import pytest
+
 from search_broker import FacetValue, Total
 from search_broker.plugin import BackendError, Counts
 from search_broker.search.federation.counts import summed
@@ -75,6 +77,14 @@ async def test_a_backend_that_the_user_has_verified_counts_only_without_a_filter
     broker = broker_of(a={"adapter": counting(3), "filters": "verify"})
     assert (await broker.search("q", total=True)).total == Total(3, True)
     assert (await broker.search("q", total=True, scope={"text": "a"})).total is None
+
+
+@pytest.mark.parametrize("narrowing", [{"pin": True}, {"min_score": 0.5}])
+async def test_a_backend_that_lists_only_its_best_matches_does_not_count(narrowing):
+    strict = {"adapter": counting(3), **narrowing}
+    response = await broker_of(a=strict).search("q", total=True)
+    assert (response.total, response.stages["count"].status) == (None, "skipped")
+    assert (await broker_of(a=strict, b=counting(2)).search("q", total=True)).total.value == 2
 
 
 async def test_a_partial_list_gives_only_a_lower_bound():

@@ -57,11 +57,7 @@ class Resolver:
             for name in (own, layout.list_of[own])
             if backend.adapter.needs_vector
         }
-        self._can_count = {
-            name
-            for name, b in backends.items()
-            if b.adapter.can_count and not b.adapter.needs_vector
-        }
+        self._can_count = {name for name, backend in backends.items() if backend.can_count}
         self._weights = {name: section.weight for name, section in settings.backends.items()}
         self._planner = planner
 

@@ -77,7 +77,7 @@ def _backend(backend: Backend, layout: Layout) -> BackendSetup:
         own.corpus_name or None,
         whole if whole != backend.name or len(layout.lists[whole]) > 1 else None,
         own.pin,
-        backend.adapter.can_count and not backend.adapter.needs_vector,
+        backend.can_count,
         takes_feedback(backend),
     )
 

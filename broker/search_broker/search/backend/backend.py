@@ -80,6 +80,12 @@ class Backend:
         """How long it has been taking, with its embedder."""
         return self.guard.latency + (self.embedder.guard.latency if self.embedder else 0)
 
+    @property
+    def can_count(self) -> bool:
+        """A pinning query matches too few, and an engine would count what `min_score` drops."""
+        is_whole = not self.settings.pin and self.settings.min_score is None
+        return is_whole and self.adapter.can_count and not self.adapter.needs_vector
+
     def for_scope(self, scope: Scope) -> Backend:
         """The backend of the scope's own index. Raises `InvalidQuery` if it names none."""
         return self.tenants.of(scope) if self.tenants else self
