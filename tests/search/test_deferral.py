@@ -1,9 +1,10 @@
 import msgspec
+import pytest
 
 from search_broker.plugin import Candidate
 from search_broker.resilience.guard import Guard
-from search_broker.search.backend.late_fetch import DeferralPolicy
-from tests.fakes import Fake
+from search_broker.search.backend.deferral import DeferralPolicy
+from tests.fakes import Fake, broker_of
 
 
 def policy_for(document_size, latency=0.01, in_flight=0):
@@ -40,3 +41,21 @@ def test_a_busy_moment_is_not_taken_for_a_slow_link_until_it_lasts():
             policy.saw_lone_fetch(took, now)
         decisions.append(policy.pays(90, 2, now))
     assert decisions == [True, True, False, True]
+
+
+class Remote(Fake):
+    async def fetch(self, query, candidates):
+        return candidates
+
+
+@pytest.mark.parametrize(("first_second_id", "defers"), [(0, True), (50, False)])
+async def test_a_backend_whose_fields_are_seldom_wanted_defers_for_less(first_second_id, defers):
+    fields = msgspec.Raw(msgspec.json.encode({"text": "." * 1500}))
+    first, second = (
+        Remote(*(Candidate(start + n, None, fields) for n in range(50)))
+        for start in (0, first_second_id)
+    )
+    broker = broker_of(a=first, b=second)
+    for _ in range(30):
+        await broker.search("q")
+    assert [bool(each.queries[-1].deferral) for each in (first, second)] == [False, defers]

@@ -198,6 +198,7 @@ class ResultSet:
             answer, ranked, position = vote[:3]
             if position in ranked.unfetched:
                 return [vote]
+            ranked.note_read()
             found = self._decoded(answer, ranked.candidates[position])
             if answer.backend.documents.has_content(found):
                 fields = found

@@ -52,6 +52,13 @@ class RankedList(Struct, eq=False):
     fetch: Fetch | None = None
     counts: Counts | None = None
     to_cosine: Callable[[float], float] | None = None
+    on_first_read: Callable[[], None] | None = None
+
+    def note_read(self) -> None:
+        """A hit wants its fields from this list."""
+        if self.on_first_read:
+            self.on_first_read()
+            self.on_first_read = None
 
 
 class Identifier:
