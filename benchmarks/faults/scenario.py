@@ -1,6 +1,7 @@
 """The broker beside a plain `gather` when backends stall, hang or are overloaded."""
 
 import asyncio
+import gc
 from pathlib import Path
 
 from benchmarks import arguments
@@ -28,6 +29,7 @@ def main():
         if not set(plot.PANELS) <= set(names):
             parser.error(f"--plot needs {', '.join(plot.PANELS)}")
 
+    gc.freeze()  # Walking qdrant-client's and matplotlib's modules takes longer than a deadline.
     results = {}
     for name in names:
         print_heading(f"{name}: {FAULTS[name].__doc__}")
