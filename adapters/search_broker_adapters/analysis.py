@@ -24,9 +24,6 @@ Language = Literal[
     "turkish", "none",
 ]  # fmt: skip
 
-CONTEXT_FIELDS = ("headings", "names")
-"""Where a chunk is from. They are searched with `title` and `text`, unless fields are chosen."""
-
 LONGEST_TERM = 255
 
 # Scripts that do not set words apart: Thai, Lao, Myanmar, Khmer, kana, Han and Hangul.

@@ -8,16 +8,16 @@ import pytest
 from search_broker import plugin
 
 EXPORTS = """
-Adapter And BackendError BackendQuery BackendSettings BasicAuthSettings Candidate CandidateList
-ConfigError ConfigPath ConnectionSettings Counting Counts Deferral Diagnosable Diagnostician
-Duration EXPECTED_TIMEOUT Embedder EmbedderSettings Exists Fault Fetches FieldKind FieldPath Filter
-Finding HeaderName HoldsVectors HttpClient IndexAdapter IndexName IndexSettings Inventory
-ListingDiagnostician MATCH_END MATCH_START MAX_TEXT_LENGTH Naming Not OneOf Or Outcome Plan
-QUERY_CUT RESERVED Range Record Refreshing RemoteSettings Report RerankSettings Reranker ResultSet
-SearchContext Section Selection Stage StageSettings StatusError Store Stored Test Tokenizer
-Tokenizes TooLong Unenforceable UnusableIndex Value Vector VerifiableSettings Writable Writer
-as_text ask_shortening basic_auth bearer counted covers decode elements empty fold holding instant
-leaves matches needs_extra now outer_paths owner_of parse_filter paths_in plain_words put_at
+Adapter And BackendError BackendQuery BackendSettings BasicAuthSettings CONTEXT_FIELDS Candidate
+CandidateList ConfigError ConfigPath ConnectionSettings Counting Counts Deferral Diagnosable
+Diagnostician Duration EXPECTED_TIMEOUT Embedder EmbedderSettings Exists Fault Fetches FieldKind
+FieldPath Filter Finding HeaderName HoldsVectors HttpClient IndexAdapter IndexName IndexSettings
+Inventory ListingDiagnostician MATCH_END MATCH_START MAX_TEXT_LENGTH Naming Not OneOf Or Outcome
+Plan QUERY_CUT RESERVED Range Record Refreshing RemoteSettings Report RerankSettings Reranker
+ResultSet SearchContext Section Selection Stage StageSettings StatusError Store Stored Test
+Tokenizer Tokenizes TooLong Unenforceable UnusableIndex Value Vector VerifiableSettings Writable
+Writer as_text ask_shortening basic_auth bearer counted covers decode elements empty fold holding
+instant leaves matches needs_extra now outer_paths owner_of parse_filter paths_in plain_words put_at
 readings require_same_model restricted some_of split_key suggest tests_in to_syntax unusable
 value_at values_at without_redundant
 """

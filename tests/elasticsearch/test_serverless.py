@@ -3,7 +3,7 @@
 import pytest
 
 from search_broker import SearchFailed
-from search_broker_adapters.remote_index.requests import PAGE
+from search_broker.plugin.remote_store import PAGE
 from tests.elasticsearch.fronts import Serverless
 from tests.engines.test_opensearch import load
 from tests.fakes import broker_of, ids

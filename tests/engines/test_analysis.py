@@ -8,11 +8,11 @@ from typing import get_args
 import pytest
 
 from search_broker.plugin import MATCH_END, MATCH_START, Plan
+from search_broker.plugin.remote_store import MARK, new_mark
 from search_broker_adapters.analysis import Language
 from search_broker_adapters.local import keyword
 from search_broker_adapters.opensearch import OpenSearchAdapter
 from search_broker_adapters.opensearch.analyzers import index_settings
-from search_broker_adapters.remote_index.marks import MARK, new_mark
 from tests.local import indexes
 from tests.local.indexes import ids, record, search
 

@@ -9,8 +9,16 @@ from typing import cast
 from pydantic import Field, field_validator
 from tantivy import Occur, Query
 
-from search_broker.plugin import BackendError, BackendQuery, Fault, Plan, Store, matches
-from search_broker_adapters.analysis import CONTEXT_FIELDS, VERSION, Language
+from search_broker.plugin import (
+    CONTEXT_FIELDS,
+    BackendError,
+    BackendQuery,
+    Fault,
+    Plan,
+    Store,
+    matches,
+)
+from search_broker_adapters.analysis import VERSION, Language
 from search_broker_adapters.local.adapter import LocalAdapter, LocalSettings
 from search_broker_adapters.local.analysis import query_terms
 from search_broker_adapters.local.filtering import restricted

@@ -27,6 +27,7 @@ from search_broker.plugin import (
     now,
     split_key,
 )
+from search_broker.plugin.remote_store import KEY, OWNER
 from search_broker_adapters.opensearch.analyzers import STOP_SUBFIELD
 from search_broker_adapters.opensearch.clauses import (
     EVERYTHING,
@@ -48,7 +49,6 @@ from search_broker_adapters.opensearch.schema import learn_schema
 from search_broker_adapters.opensearch.settings import OpenSearchSettings
 from search_broker_adapters.opensearch.store import OpenSearchStore
 from search_broker_adapters.opensearch.thin import ColumnFinder, NotThin
-from search_broker_adapters.remote_index.documents import KEY, OWNER
 
 if TYPE_CHECKING:
     from search_broker_adapters.opensearch.diagnosis import OpenSearchDiagnostician

@@ -6,15 +6,16 @@ from itertools import chain
 from typing import Any, get_args
 from unicodedata import normalize
 
+from search_broker.plugin import CONTEXT_FIELDS
+from search_broker.plugin.remote_store import mark_in
 from search_broker_adapters import analysis
-from search_broker_adapters.remote_index.marks import mark_in
 
 # Only we map these subfields, so naming them in a search changes nothing on another's index.
 CONTEXT_SUBFIELD = "broker_words"
 STOP_SUBFIELD = "broker_stop_words"
 CONTEXT_SEARCH_FIELDS = [
     f"{path}.{subfield}"
-    for path in analysis.CONTEXT_FIELDS
+    for path in CONTEXT_FIELDS
     for subfield in (CONTEXT_SUBFIELD, STOP_SUBFIELD)
 ]
 

@@ -4,9 +4,9 @@ import asyncio
 from collections.abc import Iterable
 
 from search_broker.plugin import BackendError, Fault, now
+from search_broker.plugin.remote_store import PAGE
 from search_broker_adapters.opensearch.reading import Reader
 from search_broker_adapters.opensearch.schema import Json
-from search_broker_adapters.remote_index.requests import PAGE
 
 # It refreshes by itself about every ten seconds, and on some collections every minute.
 _LONGEST_WAIT = 90

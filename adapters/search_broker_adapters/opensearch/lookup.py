@@ -5,9 +5,9 @@ from functools import partial
 from opensearchpy import AsyncOpenSearch
 
 from search_broker.plugin import BackendError
+from search_broker.plugin.remote_store import Renewable
 from search_broker_adapters.opensearch.client import MissingIndex
 from search_broker_adapters.opensearch.schema import Schema, guess_schema, learn_schema
-from search_broker_adapters.remote_index.renewable import Renewable
 
 _MAX_AGE = 5.0
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping
 from fnmatch import fnmatchcase
 from typing import Any
 
-from search_broker.plugin import RESERVED, FieldKind, covers
-from search_broker_adapters.analysis import CONTEXT_FIELDS
+from search_broker.plugin import CONTEXT_FIELDS, RESERVED, FieldKind, covers
+from search_broker.plugin.remote_store import KEY, SEARCHED_NOTES, kind_conflict
 from search_broker_adapters.opensearch.analyzers import (
     CONTEXT_SUBFIELD,
     analysed_language,
@@ -13,8 +13,6 @@ from search_broker_adapters.opensearch.analyzers import (
     text_mapping,
 )
 from search_broker_adapters.opensearch.settings import OpenSearchSettings
-from search_broker_adapters.remote_index.documents import KEY, SEARCHED_NOTES
-from search_broker_adapters.remote_index.marks import kind_conflict
 
 # Lucene refuses a term of over 32,766 bytes, and a UTF-16 unit can take three.
 _KEYWORD = {"type": "keyword", "ignore_above": 32_766 // 3}

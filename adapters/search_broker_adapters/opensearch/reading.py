@@ -9,10 +9,10 @@ import msgspec
 from opensearchpy import AsyncOpenSearch
 
 from search_broker.plugin import RESERVED, BackendError, Fault, decode
+from search_broker.plugin.remote_store import PAGE, in_time
 from search_broker_adapters.opensearch.clauses import Clause, terms
 from search_broker_adapters.opensearch.client import missing_index, names_one_index
 from search_broker_adapters.opensearch.schema import Json
-from search_broker_adapters.remote_index.requests import PAGE, in_time
 
 _JSON = msgspec.json.Decoder(Json)
 # The caller may embed a whole page before it asks for the next.

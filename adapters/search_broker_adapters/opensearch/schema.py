@@ -15,9 +15,9 @@ import msgspec
 from opensearchpy import AsyncOpenSearch
 
 from search_broker.plugin import StatusError, decode, outer_paths
+from search_broker.plugin.remote_store import is_ours
 from search_broker_adapters.opensearch.analyzers import analysed_language
 from search_broker_adapters.opensearch.client import missing_index
-from search_broker_adapters.remote_index.marks import is_ours
 from search_broker_adapters.translations import Translations
 
 Json = dict[str, Any]

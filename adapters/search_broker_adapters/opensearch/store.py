@@ -27,6 +27,23 @@ from search_broker.plugin import (
     some_of,
     split_key,
 )
+from search_broker.plugin.remote_store import (
+    FILE,
+    MARK,
+    ORIGIN,
+    PAGE,
+    PLAIN_ID,
+    RemoteStore,
+    Step,
+    in_time,
+    is_ours,
+    new_mark,
+    refusal,
+    request_sized,
+    require_writable,
+    stored_document,
+    stored_record,
+)
 from search_broker_adapters.opensearch.analyzers import analysis_mark, index_settings
 from search_broker_adapters.opensearch.arrivals import Arrivals
 from search_broker_adapters.opensearch.clauses import EVERYTHING, Clause, all_of, any_of, terms
@@ -44,22 +61,6 @@ from search_broker_adapters.opensearch.reading import Reader, cause, json_reply,
 from search_broker_adapters.opensearch.schema import Json, learn_schema
 from search_broker_adapters.opensearch.settings import OpenSearchSettings
 from search_broker_adapters.opensearch.uncommitted import Uncommitted
-from search_broker_adapters.remote_index.documents import (
-    FILE,
-    ORIGIN,
-    PLAIN_ID,
-    stored_document,
-    stored_record,
-)
-from search_broker_adapters.remote_index.marks import (
-    MARK,
-    is_ours,
-    new_mark,
-    refusal,
-    require_writable,
-)
-from search_broker_adapters.remote_index.requests import PAGE, in_time, request_sized
-from search_broker_adapters.remote_index.store import RemoteStore, Step
 
 _MAX_ID_BYTES = 512
 # A caller that never commits must not fill the memory with keys.

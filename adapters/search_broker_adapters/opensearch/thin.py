@@ -12,10 +12,9 @@ from typing import Any
 import msgspec
 
 from search_broker.plugin import Deferral, now
+from search_broker.plugin.remote_store import KEY, OWNER, Renewable
 from search_broker_adapters.opensearch.reply import Reply, ThinHit
 from search_broker_adapters.opensearch.schema import Schema
-from search_broker_adapters.remote_index.documents import KEY, OWNER
-from search_broker_adapters.remote_index.renewable import Renewable
 
 # A stale schema is harmless: a reply without the values is noticed, and the search is redone.
 _MAX_AGE = 300.0

@@ -20,6 +20,7 @@ from search_broker.plugin import (
     require_same_model,
     split_key,
 )
+from search_broker.plugin.remote_store import mark_in
 from search_broker_adapters.postgres import keyword, vectors
 from search_broker_adapters.postgres.counting import Counter
 from search_broker_adapters.postgres.database import Database
@@ -30,7 +31,6 @@ from search_broker_adapters.postgres.settings import PostgresSettings
 from search_broker_adapters.postgres.sql import all_of
 from search_broker_adapters.postgres.store import PostgresStore
 from search_broker_adapters.postgres.table import Table
-from search_broker_adapters.remote_index.marks import mark_in
 
 
 class PostgresAdapter(IndexAdapter[PostgresSettings, Database]):

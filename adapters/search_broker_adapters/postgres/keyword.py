@@ -9,8 +9,7 @@ import re
 from hashlib import blake2b
 from typing import NamedTuple
 
-from search_broker.plugin import BackendQuery, UnusableIndex
-from search_broker_adapters.analysis import CONTEXT_FIELDS
+from search_broker.plugin import CONTEXT_FIELDS, BackendQuery, UnusableIndex
 from search_broker_adapters.postgres.counting import Counter
 from search_broker_adapters.postgres.filters import TEXTS, Conditions
 from search_broker_adapters.postgres.schema import Schema, no_column

@@ -9,18 +9,18 @@ import json
 from collections.abc import Iterable, Mapping
 
 from search_broker.plugin import RESERVED, BackendError, FieldKind, Plan, require_same_model
-from search_broker_adapters.postgres import keyword, vectors
-from search_broker_adapters.postgres.filters import INTEGERS, TEXTS, TIMES
-from search_broker_adapters.postgres.schema import OWN_FIELDS, Column, Schema
-from search_broker_adapters.postgres.settings import PostgresSettings
-from search_broker_adapters.postgres.sql import literal, quoted, table_name
-from search_broker_adapters.remote_index.marks import (
+from search_broker.plugin.remote_store import (
     MARK,
     mark_in,
     new_mark,
     refusal,
     require_writable,
 )
+from search_broker_adapters.postgres import keyword, vectors
+from search_broker_adapters.postgres.filters import INTEGERS, TEXTS, TIMES
+from search_broker_adapters.postgres.schema import OWN_FIELDS, Column, Schema
+from search_broker_adapters.postgres.settings import PostgresSettings
+from search_broker_adapters.postgres.sql import literal, quoted, table_name
 
 # Every search reads a GIN index's pending list, which by default grows to 4 MB.
 _GIN = "WITH (gin_pending_list_limit = 128)"

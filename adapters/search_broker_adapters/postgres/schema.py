@@ -10,10 +10,10 @@ import msgspec
 from msgspec import Struct
 
 from search_broker.plugin import RESERVED, UnusableIndex, covers, outer_paths, suggest
+from search_broker.plugin.remote_store import is_ours
 from search_broker_adapters.postgres.database import Connection
 from search_broker_adapters.postgres.settings import PostgresSettings
 from search_broker_adapters.postgres.sql import quoted, table_name
-from search_broker_adapters.remote_index.marks import is_ours
 
 OWN_FIELDS = "fields"
 """In a table that we made, the column that holds every field."""

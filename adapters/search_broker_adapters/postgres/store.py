@@ -23,16 +23,21 @@ from search_broker.plugin import (
     holding,
     split_key,
 )
+from search_broker.plugin.remote_store import (
+    PAGE,
+    RemoteStore,
+    Step,
+    in_time,
+    refusal,
+    stored_document,
+    stored_record,
+)
 from search_broker_adapters.postgres import layout, vectors
 from search_broker_adapters.postgres.database import Connection
 from search_broker_adapters.postgres.filters import Conditions
 from search_broker_adapters.postgres.schema import Column, Schema, describe
 from search_broker_adapters.postgres.sql import all_of, any_of, quoted
 from search_broker_adapters.postgres.table import MissingTable, Table
-from search_broker_adapters.remote_index.documents import stored_document, stored_record
-from search_broker_adapters.remote_index.marks import refusal
-from search_broker_adapters.remote_index.requests import PAGE, in_time
-from search_broker_adapters.remote_index.store import RemoteStore, Step
 
 Json = dict[str, Any]
 

@@ -5,10 +5,10 @@ from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
 from search_broker.plugin import UnusableIndex
+from search_broker.plugin.remote_store import Renewable
 from search_broker_adapters.postgres.database import Database, Outdated
 from search_broker_adapters.postgres.schema import Schema, describe
 from search_broker_adapters.postgres.settings import PostgresSettings
-from search_broker_adapters.remote_index.renewable import Renewable
 
 T = TypeVar("T")
 

@@ -9,9 +9,9 @@ from qdrant_client.common.client_exceptions import QdrantException
 from qdrant_client.http.exceptions import ResponseHandlingException, UnexpectedResponse
 
 from search_broker.plugin import BackendError, Fault, HttpClient, StatusError
+from search_broker.plugin.remote_store import REQUEST_SECONDS
 from search_broker_adapters.qdrant.errors import explained
 from search_broker_adapters.qdrant.settings import QdrantSettings
-from search_broker_adapters.remote_index.requests import REQUEST_SECONDS
 
 
 def connect(settings: QdrantSettings) -> AsyncQdrantClient:

@@ -20,6 +20,7 @@ from search_broker.plugin import (
     decode,
     tests_in,
 )
+from search_broker.plugin.remote_store import Renewable, in_time
 from search_broker_adapters.qdrant.errors import explained
 from search_broker_adapters.qdrant.filters import (
     Condition,
@@ -30,8 +31,6 @@ from search_broker_adapters.qdrant.filters import (
 from search_broker_adapters.qdrant.schema import Schema
 from search_broker_adapters.qdrant.settings import QdrantSettings
 from search_broker_adapters.qdrant.versions import lacking
-from search_broker_adapters.remote_index.renewable import Renewable
-from search_broker_adapters.remote_index.requests import in_time
 from search_broker_adapters.translations import Translations
 
 T = TypeVar("T")

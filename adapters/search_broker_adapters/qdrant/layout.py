@@ -3,11 +3,10 @@
 from collections.abc import Mapping
 
 from search_broker.plugin import RESERVED, FieldKind, covers
+from search_broker.plugin.remote_store import SEARCHED_NOTES, is_ours, kind_conflict, mark_in
 from search_broker_adapters.qdrant.keys import is_spellable, payload_key
 from search_broker_adapters.qdrant.schema import Schema
 from search_broker_adapters.qdrant.settings import QdrantSettings
-from search_broker_adapters.remote_index.documents import SEARCHED_NOTES
-from search_broker_adapters.remote_index.marks import is_ours, kind_conflict, mark_in
 
 # Every index costs memory and slows writing, and Qdrant Cloud allows 100.
 _MAX_INDEXES = 48

@@ -4,18 +4,18 @@ from functools import partial
 from typing import Any
 
 from search_broker.plugin import Plan, StatusError, require_same_model
-from search_broker_adapters.qdrant.collection import Collection, MissingCollection
-from search_broker_adapters.qdrant.layout import missing_indexes, options_key, other_text_options
-from search_broker_adapters.qdrant.schema import Schema
-from search_broker_adapters.qdrant.settings import QdrantSettings
-from search_broker_adapters.remote_index.marks import (
+from search_broker.plugin.remote_store import (
     MARK,
+    Step,
     mark_in,
     new_mark,
     refusal,
     require_writable,
 )
-from search_broker_adapters.remote_index.store import Step
+from search_broker_adapters.qdrant.collection import Collection, MissingCollection
+from search_broker_adapters.qdrant.layout import missing_indexes, options_key, other_text_options
+from search_broker_adapters.qdrant.schema import Schema
+from search_broker_adapters.qdrant.settings import QdrantSettings
 
 Json = dict[str, Any]
 

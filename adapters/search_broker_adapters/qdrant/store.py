@@ -13,6 +13,7 @@ from weakref import WeakValueDictionary
 import msgspec
 
 from search_broker.plugin import (
+    CONTEXT_FIELDS,
     RESERVED,
     FieldKind,
     HttpClient,
@@ -23,7 +24,22 @@ from search_broker.plugin import (
     elements,
     matches,
 )
-from search_broker_adapters.analysis import CONTEXT_FIELDS
+from search_broker.plugin.remote_store import (
+    FILE,
+    ORIGIN,
+    PAGE,
+    PLAIN_ID,
+    RemoteStore,
+    Step,
+    in_time,
+    is_ours,
+    mark_in,
+    notes_in,
+    refusal,
+    request_sized,
+    stored_document,
+    stored_record,
+)
 from search_broker_adapters.qdrant.collection import Collection, MissingCollection
 from search_broker_adapters.qdrant.filters import Condition, all_of, to_qdrant
 from search_broker_adapters.qdrant.ids import foreign_key, own_point_id, points_of
@@ -33,21 +49,6 @@ from search_broker_adapters.qdrant.provisioning import Provisioner
 from search_broker_adapters.qdrant.schema import Schema
 from search_broker_adapters.qdrant.settings import QdrantSettings
 from search_broker_adapters.qdrant.vectors import dense_vector, holds
-from search_broker_adapters.remote_index.documents import (
-    FILE,
-    ORIGIN,
-    PLAIN_ID,
-    notes_in,
-    stored_document,
-    stored_record,
-)
-from search_broker_adapters.remote_index.marks import (
-    is_ours,
-    mark_in,
-    refusal,
-)
-from search_broker_adapters.remote_index.requests import PAGE, in_time, request_sized
-from search_broker_adapters.remote_index.store import RemoteStore, Step
 
 Json = dict[str, Any]
 

@@ -6,12 +6,12 @@ from typing import Any
 import msgspec
 
 from search_broker.plugin import And, Filter, OneOf, Or, Vector, holding, split_key
+from search_broker.plugin.remote_store import OWNER
 from search_broker_adapters.qdrant.collection import Collection
 from search_broker_adapters.qdrant.filters import Condition, all_of
 from search_broker_adapters.qdrant.ids import point_ids
 from search_broker_adapters.qdrant.keys import payload_key
 from search_broker_adapters.qdrant.schema import Schema
-from search_broker_adapters.remote_index.documents import OWNER
 
 _UNTESTABLE: dict[str | None, type] = {"integer": str, "float": str, "keyword": int, "uuid": int}
 

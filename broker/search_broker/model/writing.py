@@ -15,6 +15,9 @@ from search_broker.model.filters import Filter
 
 FieldKind = Literal["text", "keyword", "integer", "number", "boolean", "date"]
 
+CONTEXT_FIELDS = ("headings", "names")
+"""Where a chunk is from. They are searched with `title` and `text`, unless fields are chosen."""
+
 RESERVED = "_broker"
 """The stored field under which a writer keeps its own notes. It never appears in a hit."""
 

@@ -72,6 +72,7 @@ from search_broker.model.refreshing import Refreshing
 from search_broker.model.results import Report
 from search_broker.model.shortening import QUERY_CUT, TooLong, ask_shortening
 from search_broker.model.writing import (
+    CONTEXT_FIELDS,
     RESERVED,
     FieldKind,
     Plan,
@@ -113,6 +114,7 @@ else:
 
 
 __all__ = [
+    "CONTEXT_FIELDS",
     "EXPECTED_TIMEOUT",
     "MATCH_END",
     "MATCH_START",

@@ -14,7 +14,7 @@ from search_broker.model.filters import Value, elements
 from search_broker.model.keys import OWNER_LENGTH, owner_of, spelling, split_key
 from search_broker.model.kinds import WHOLE_NUMBERS
 from search_broker.model.paths import put_at, value_at
-from search_broker.model.writing import RESERVED, FieldKind, Record
+from search_broker.model.writing import CONTEXT_FIELDS, RESERVED, FieldKind, Record
 
 T = TypeVar("T")
 
@@ -24,7 +24,6 @@ DEEPEST = 16
 ENGINES_NAMES = {"_id", "_index", "_source", "_routing", "_version", "_seq_no"}
 """OpenSearch keeps these for itself."""
 
-_CONTEXT_FIELDS = ("names", "headings")
 _EMBEDDED_NAMES = 4
 """A long list of aliases would crowd out the text."""
 
@@ -142,7 +141,7 @@ def content_of(record: Record) -> str:
 def context_of(chunk: Mapping[str, Any]) -> str:
     """What is embedded before a chunk's text."""
     title = chunk.get("title") or ""
-    names, headings = (v if isinstance(v := chunk.get(k), list) else [] for k in _CONTEXT_FIELDS)
+    headings, names = (v if isinstance(v := chunk.get(k), list) else [] for k in CONTEXT_FIELDS)
     rest = [each for each in (*names[:_EMBEDDED_NAMES], *headings) if isinstance(each, str)]
     return " ".join(dict.fromkeys([title, *rest]))
 

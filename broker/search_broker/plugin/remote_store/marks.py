@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from search_broker.plugin import BackendError, Fault
+from search_broker.model.errors import BackendError, Fault
 
 MARK = "search_broker"
 """The key of our mark in an index's own metadata."""

@@ -8,22 +8,15 @@ from typing import Generic, TypeVar
 
 from msgspec.structs import replace
 
-from search_broker.plugin import (
-    BackendError,
-    BackendSettings,
-    Fault,
-    FieldKind,
-    Plan,
-    Record,
-    Selection,
-    Store,
-    now,
-    split_key,
-    value_at,
-)
-from search_broker_adapters.remote_index.documents import id_path_of
-from search_broker_adapters.remote_index.marks import refusal
-from search_broker_adapters.remote_index.requests import PAGE
+from search_broker.model.clock import now
+from search_broker.model.errors import BackendError, Fault
+from search_broker.model.keys import split_key
+from search_broker.model.paths import value_at
+from search_broker.model.writing import FieldKind, Plan, Record, Selection, Store
+from search_broker.plugin.remote_store.documents import id_path_of
+from search_broker.plugin.remote_store.marks import refusal
+from search_broker.plugin.remote_store.requests import PAGE
+from search_broker.settings.services import BackendSettings
 
 D = TypeVar("D")
 Step = Callable[[], Awaitable[object]]

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Generic, TypeVar
 from weakref import WeakSet
 
-from search_broker.plugin import Refreshing
+from search_broker.model.refreshing import Refreshing
 
 T = TypeVar("T")
 

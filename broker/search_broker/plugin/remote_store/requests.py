@@ -5,7 +5,7 @@ from typing import TypeVar
 
 import anyio
 
-from search_broker.plugin import BackendError, Fault
+from search_broker.model.errors import BackendError, Fault
 
 T = TypeVar("T")
 

@@ -2,8 +2,12 @@
 
 from typing import Any
 
-from search_broker.plugin import RESERVED, BackendSettings, Record, Vector, split_key, value_at
-from search_broker_adapters.remote_index.marks import refusal
+from search_broker.model.contracts import Vector
+from search_broker.model.keys import split_key
+from search_broker.model.paths import value_at
+from search_broker.model.writing import RESERVED, Record
+from search_broker.plugin.remote_store.marks import refusal
+from search_broker.settings.services import BackendSettings
 
 KEY = f"{RESERVED}.id"
 PLAIN_ID, OWNER = f"{RESERVED}.plain_id", f"{RESERVED}.owner"

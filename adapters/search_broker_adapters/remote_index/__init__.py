@@ -1,1 +1,0 @@
-"""What OpenSearch and Qdrant have in common as stores."""
