@@ -59,7 +59,7 @@ async def quality(options, folder):
     documents = options.collection.documents()
     rows = [({"id": fields.pop("doc_id"), **fields}, vector) for fields, vector in documents]
     settings = build_index(folder, rows).settings
-    scores, _ = await evaluate(settings, options.collection, rounds=1)
+    scores = await evaluate(settings, options.collection)
     print_table(("Ranking", "nDCG@10"), [(n, f"{np.mean(s):.4f}") for n, s in scores.items()])
 
 

@@ -11,9 +11,10 @@ from benchmarks import arguments
 from benchmarks.contenders import whole
 from benchmarks.engines import loaded_engines
 from benchmarks.report import print_heading, print_table
-from benchmarks.timing import interleaved
 from search_broker import Broker
 from search_broker.model.fusing import METHODS
+
+BLENDS = {"rrf + reranker alone": {"blend": False}, "rrf + reranker, blended": {}}
 
 
 def main():
@@ -23,33 +24,29 @@ def main():
     for collection in options.collections:
         with loaded_engines(collection) as engines:
             settings = engines.broker_settings() | {"timeout": "60s", "depth": options.depth}
-            settings |= (
-                {"rerank": {"type": "local", "model": options.rerank}} if options.rerank else {}
-            )
-            scores[collection.name], _ = asyncio.run(
-                evaluate(settings, collection, count=options.queries)
-            )
+            evaluating = evaluate(settings, collection, options.rerank, options.queries)
+            scores[collection.name] = asyncio.run(evaluating)
     print_heading(f"nDCG@10, depth {options.depth}")
     print_scores(scores)
 
 
-async def evaluate(settings, collection, rounds=1, count=None):
-    """Each ranking's nDCG@10 for every query, and the Timing of `rrf`."""
+async def evaluate(settings, collection, reranker=None, count=None):
+    """Each ranking's nDCG@10 for every query."""
     queries, judgments = collection.judged_queries()[:count], collection.judgments()
     async with Broker.from_dict(settings) as broker:
-        fused = partial(top_ten, broker, rerank=False)
+        fused = partial(top_ten, broker)
         searches = {name: partial(fused, backends=[name]) for name in settings["backends"]}
         for suffix, feedback in (("", False), (" + feedback", True)):
             for method in METHODS:
                 searches[method + suffix] = partial(
                     fused, fusion={"method": method}, feedback=feedback
                 )
-        if "rerank" in settings:
-            searches["rrf + rerank"] = partial(top_ten, broker)
         scores = {name: await ndcg(search, queries, judgments) for name, search in searches.items()}
-        return scores, await interleaved(
-            {"rrf": fused}, queries, at_once=1, rounds=rounds, per_round=10
-        )
+    for name, blend in BLENDS.items() if reranker else ():
+        rerank = {"type": "local", "model": reranker} | blend
+        async with Broker.from_dict(settings | {"rerank": rerank}) as broker:
+            scores[name] = await ndcg(partial(top_ten, broker), queries, judgments)
+    return scores
 
 
 async def top_ten(broker, query, **options):
