@@ -62,6 +62,16 @@ class Naming(msgspec.Struct, frozen=True, kw_only=True):
             return f"{self.metadata}.{name}"
         return name.removeprefix(f"{self.alias}.") if self.alias else name
 
+    def stored_id(self, name: str | None) -> str | None:
+        """The stored path of the shared id, given the field that the settings name, if any.
+
+        They may name a mapped field as it is stored, such as `id_hash: page_content`.
+        """
+        if name is None:
+            return self.id_path
+        is_stored = name not in self.field_map and name in self.field_map.values()
+        return name if is_stored else self.stored(name)
+
     def public(self, path: str) -> str:
         """The caller's name for a stored path."""
         for name, mapped in self.field_map.items():

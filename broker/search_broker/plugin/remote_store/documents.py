@@ -7,22 +7,12 @@ from search_broker.model.keys import split_key
 from search_broker.model.paths import value_at
 from search_broker.model.writing import RESERVED, Record
 from search_broker.plugin.remote_store.marks import refusal
-from search_broker.settings.services import BackendSettings
 
 KEY = f"{RESERVED}.id"
 PLAIN_ID, OWNER = f"{RESERVED}.plain_id", f"{RESERVED}.owner"
 """The two parts of the key, in scoped records only."""
 ORIGIN, FILE = f"{RESERVED}.origin", f"{RESERVED}.file"
 SEARCHED_NOTES = (PLAIN_ID, OWNER, ORIGIN, FILE)
-
-
-def id_path_of(settings: BackendSettings) -> str | None:
-    """The stored path of the field that holds the plain id, if there is one."""
-    naming, name = settings.naming(), settings.id_field
-    if name is None:
-        return naming.id_path
-    is_stored = name not in naming.field_map and name in naming.field_map.values()
-    return name if is_stored else naming.stored(name)
 
 
 def stored_document(record: Record, id_field: str | None, **notes: Any) -> dict[str, Any]:

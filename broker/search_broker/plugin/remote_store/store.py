@@ -13,7 +13,6 @@ from search_broker.model.errors import BackendError, Fault
 from search_broker.model.keys import split_key
 from search_broker.model.paths import value_at
 from search_broker.model.writing import FieldKind, Plan, Record, Selection, Store
-from search_broker.plugin.remote_store.documents import id_path_of
 from search_broker.plugin.remote_store.marks import refusal
 from search_broker.plugin.remote_store.requests import PAGE
 from search_broker.settings.services import BackendSettings
@@ -34,7 +33,7 @@ class RemoteStore(Store, Generic[D]):
     """
 
     def __init__(self, settings: BackendSettings, on_change: Callable[[], None]) -> None:
-        self._id_path = id_path_of(settings)
+        self._id_path = settings.naming().stored_id(settings.id_field)
         self._on_change = on_change
         self._renames = bool(settings.field_map or getattr(settings, "layout", None))
         self._plan = Plan(kinds={})

@@ -14,7 +14,7 @@ import msgspec
 
 from search_broker.model.contracts import Candidate, Deferral
 from search_broker.model.keys import split_key
-from search_broker.model.naming import Naming, parent_of, unpack
+from search_broker.model.naming import parent_of, unpack
 from search_broker.model.paths import covers, outer_paths, pick, value_at, values_at
 from search_broker.model.writing import RESERVED
 
@@ -35,8 +35,7 @@ class Documents:
 
     def __init__(self, settings: BackendSettings) -> None:
         self.naming = naming = settings.naming()
-        id_name = settings.id_field or settings.id_hash
-        self.id_path = _id_path(naming, id_name) if id_name else naming.id_path
+        self.id_path = naming.stored_id(settings.id_field or settings.id_hash)
         self._id_names = ("id", "_id", naming.public(naming.stored(settings.id_field or "id")))
         self._renames = bool(
             naming.field_map or naming.metadata or naming.hidden or naming.parent_path
@@ -125,12 +124,6 @@ class Documents:
         known = self._vector_paths
         if len(known) < _MAX_VECTOR_PATHS and not any(covers(outer, path) for outer in known):
             self._vector_paths = (*known, path)
-
-
-def _id_path(naming: Naming, name: str) -> str:
-    """Settings may name a mapped field as it is stored, such as `id_hash: page_content`."""
-    is_stored = name not in naming.field_map and name in naming.field_map.values()
-    return name if is_stored else naming.stored(name)
 
 
 def _is_vector(path: str, values: list[Any]) -> bool:
